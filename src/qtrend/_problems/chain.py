@@ -1,0 +1,208 @@
+"""Trend filtering on a chain: which solver serves which case, and the answer in the caller's units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from qtrend._arrays import Floats
+from qtrend._errors import ConvergenceError
+from qtrend._problems.pieces import Pieces
+from qtrend._problems.protocol import Rows, Solution
+from qtrend._problems.scaled import Scaled
+from qtrend._solvers import rounds
+from qtrend._solvers.losses import check_loss, snap
+from qtrend._solvers.program import SMALLEST_LAM, Program
+from qtrend._solvers.spline import Spline, interpolate
+from qtrend._solvers.steps import audit_steps, fit_steps
+from qtrend._solvers.tolerance import Tolerance, local_scale
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trend(Solution):
+    x: Floats
+    values: Floats
+    """The curve at the sites `x`."""
+    spline: Spline
+    noise: float = 0.0
+    """The rounding in `values`."""
+    internal: Spline | None = None
+    """The solver's own form, with its candidate knots, to start another solve from."""
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return Pieces.of(self.spline, self.x)
+
+
+class ChainProblem:
+    """A `Problem` on the sorted distinct positions `x`.
+
+    `signs` gives the sign required of the first (monotone) and second (convex) divided differences.
+    """
+
+    def __init__(self, x: Floats, rows: Rows, order: int, signs: dict[int, int]) -> None:
+        self.x, self.rows, self.order = x, rows, order
+        self.signs = {level: sign for level, sign in signs.items() if level < len(x)}
+        self.lam_step = 2.0**order
+
+    @cached_property
+    def _scaled(self) -> Scaled:
+        return Scaled(self.x, self.rows, max(self.order, 2), self._local_scale)
+
+    @cached_property
+    def _local_scale(self) -> float:
+        return local_scale(self.x, self.rows.site, self.rows.y, self.order)
+
+    @cached_property
+    def _weight(self) -> float:
+        return float(self.rows.weight.sum())
+
+    @property
+    def has_direct_solver(self) -> bool:
+        """Whether dynamic programming serves every lam."""
+        return (self.order == 1 or len(self.x) <= self.order) and 2 not in self.signs
+
+    def lam_range(self, tau: float) -> tuple[float, float]:
+        if len(self.x) == 1:
+            return self._weight, self._weight
+        r, span, side = self.order, float(self.x[-1] - self.x[0]), min(tau, 1.0 - tau)
+        step = float(np.median(np.diff(self.x[:: len(self.x) // 1000 + 1])))
+        step /= len(self.x) // 1000 + 1
+        lowest = side * self._weight / len(self.x) * (step / 2.0) ** (r - 1) / 2.0
+        # The dual's moments cancel below degree r, so only the part of a hinge function that no
+        # such polynomial fits counts, and that is at most this.
+        return lowest, 2.0 * side * self._weight * (span / 2.0) ** (r - 1) / math.factorial(r - 1)
+
+    def largest_lam(self, curves: int) -> float:
+        """A lam that leaves no knots, even with the forces that constraints pass along."""
+        span = float(self.x[-1] - self.x[0])
+        return 1e2 * curves * self._weight * span ** (self.order - 1)
+
+    def solve(
+        self, tau: float, lam: float, start: Trend | None = None, screen: bool = False
+    ) -> Trend:
+        if self.has_direct_solver or (lam == 0.0 and 2 not in self.signs):
+            return self._solve_steps(tau, lam, screen)
+        starts = None if start is None else [start]
+        return self.solve_splines([tau], [lam], [math.nan], starts, "screen" if screen else "exact")[0]
+
+    def fitted(self, solution: Trend) -> Floats:
+        values = solution.values if solution.x is self.x else solution.pieces(self.x)
+        return self._by_row(values)
+
+    def reweight(self, weight: Floats) -> "ChainProblem":
+        kept = weight > 0.0
+        sites, site = np.unique(self.rows.site[kept], return_inverse=True)
+        rows = Rows(self.rows.y[kept], weight[kept], site)
+        return ChainProblem(self.x[sites], rows, self.order, self.signs)
+
+    def mix(self, first: Trend, second: Trend, share: float) -> Trend:
+        return self._trend(first.tau, 0.0, first.values + share * (second.values - first.values))
+
+    def with_values(self, solution: Trend, values: Floats) -> Trend:
+        """The solution after a change no larger than its rounding."""
+        loss = check_loss(self.rows.y, self.rows.weight, solution.tau, self._by_row(values))
+        return replace(solution, values=values, loss=loss)
+
+    def guess_lam(self, bound: float) -> float:
+        """The lam at which the knots that noise alone would cause use up `bound`."""
+        r, sites = self.order, len(self.x)
+        lever = (float(self.x[-1] - self.x[0]) / sites or 1.0) ** (r - 1)
+        jumps = sites * 2.0 * self._local_scale / lever
+        spacing = min((jumps / bound) ** (1.0 / (r + 0.5)), sites) if bound else sites
+        return float(spacing ** (r - 0.5) / 10.0 ** (r - 1) * lever * self._weight / sites)
+
+    def solve_splines(
+        self,
+        taus: Sequence[float],
+        lams: Sequence[float],
+        bounds: Sequence[float],
+        start: Sequence[Trend] | None = None,
+        mode: Literal["exact", "screen", "uncross"] = "exact",
+    ) -> list[Trend]:
+        """Curves that do not cross, for rising `taus`. Where a bound is not NaN, lam is a guess."""
+        scaled = self._scaled
+        # Without a penalty the order plays no part, and the lowest that holds the shapes is best.
+        unpriced = len(self.x) <= self.order or (not any(lams) and np.isnan(bounds).all())
+        order = max(self.signs, default=1) if unpriced else self.order
+        program = Program(scaled.chain, tuple(taus), order, self.signs)
+        lam_unit, roughness_unit = scaled.lam_unit(order), scaled.roughness_unit(order)
+        prices = np.minimum(lams, 0.0 if unpriced else self.largest_lam(len(taus))) / lam_unit
+        budgets = np.array(bounds) / roughness_unit * (math.nan if unpriced else 1.0)
+        splines = [each.internal for each in start or () if each.internal is not None]
+        usable = len(splines) == len(taus) and all(s.order == program.order for s in splines)
+        with np.errstate(all="ignore"):  # A breakdown shows in the gap.
+            outcome = rounds.solve(
+                program, np.maximum(prices, SMALLEST_LAM), budgets, splines if usable else None, mode
+            )
+        unit = scaled.weight * scaled.scale
+        if mode != "screen" or not np.isfinite(outcome.roughness).all():
+            _require_optimal(outcome.gap * unit, outcome.allowance * unit)
+
+        trends, noise = [], outcome.noise * scaled.scale
+        for k, (tau, internal) in enumerate(zip(taus, outcome.splines, strict=True)):
+            values = outcome.curves[k] * scaled.scale + scaled.centre
+            snap(self.rows.site, self.rows.y, values, noise)
+            if sign := self.signs.get(1):
+                values = sign * np.maximum.accumulate(sign * values)
+            lam = lams[k]
+            if not math.isnan(bounds[k]):
+                binds = outcome.roughness[k] >= (1.0 - 1e-9) * budgets[k]
+                lam = float(outcome.lams[k] * lam_unit) if binds else 0.0
+            spline = scaled.restore(internal.trimmed()) if program.order == self.order else None
+            trend = self._trend(tau, lam, values, spline, noise)
+            trends.append(replace(trend, gap=outcome.gap * unit / len(taus), internal=internal))
+        return trends
+
+    def _solve_steps(self, tau: float, lam: float, screen: bool) -> Trend:
+        rows, sign = self.rows, self.signs.get(1, 0)
+        price = min(lam, 2.0 * self._weight) if self.order == 1 else 0.0
+        problem = rows.site, rows.y, rows.weight, tau
+        prices = math.inf if sign > 0 else price, math.inf if sign < 0 else price
+        trend = self._trend(tau, lam, fit_steps(*problem, *prices))
+        if screen:
+            return trend
+        tolerance = Tolerance.of(rows.site, rows.y, self._weight, trend.values, self._local_scale)
+        reach = self._weight if sign else max(price, float(rows.weight.max()))
+        infeasibility = audit_steps(*problem, *prices, trend.values) / reach
+        gap = tolerance.gap(0.0, infeasibility, trend.loss + price * trend.roughness)
+        _require_optimal(gap if infeasibility < 1e-6 else math.inf, tolerance.allowance)
+        return replace(trend, gap=gap)
+
+    def _trend(
+        self,
+        tau: float,
+        lam: float,
+        values: Floats,
+        spline: Spline | None = None,
+        noise: float = 0.0,
+    ) -> Trend:
+        spline = spline or interpolate(self.x, values, self.order, noise)
+        return Trend(
+            tau=tau,
+            lam=lam,
+            loss=check_loss(self.rows.y, self.rows.weight, tau, self._by_row(values)),
+            roughness=math.factorial(self.order - 1) * float(np.abs(spline.jumps).sum()),
+            gap=0.0,
+            freedom=min(len(spline.starts) + self.order - 1, len(self.x)),
+            x=self.x,
+            values=values,
+            spline=spline,
+            noise=noise,
+        )
+
+    def _by_row(self, values: Floats) -> Floats:
+        return values if len(values) == len(self.rows.y) else values[self.rows.site]
+
+
+def _require_optimal(gap: float, allowance: float) -> None:
+    if not gap <= allowance:
+        raise ConvergenceError(
+            f"no fit could be certified: the duality gap stopped at {gap:.3g}, above the "
+            f"{allowance:.3g} allowed. Double precision runs out when the fit passes through a huge "
+            "outlier, or when the steps in x span many decades at a high order. Try a larger lam, "
+            "a lower order, or a transform of x or y."
+        )

@@ -1,0 +1,35 @@
+"""A chain in the units that the interior-point solver works in, and the way back."""
+
+import math
+
+import numpy as np
+
+from qtrend._arrays import Floats
+from qtrend._problems.protocol import Rows
+from qtrend._solvers.program import Chain
+from qtrend._solvers.spline import Spline, pad
+
+
+class Scaled:
+    def __init__(self, x: Floats, rows: Rows, order: int, scale: float) -> None:
+        # A power of 2, so that the gaps between nearly equal x stay exact.
+        self.step = 2.0 ** round(math.log2((x[-1] - x[0]) / (len(x) - 1)))
+        sample = np.sort(rows.y[:: len(rows.y) // 255 + 1])
+        self.centre, self.scale = float(sample[len(sample) // 2]), scale
+        self.weight = float(rows.weight.sum()) / len(x)
+        y = rows.y - self.centre
+        y /= self.scale
+        self.chain = Chain(pad(x / self.step, order), rows.site, y, rows.weight / self.weight)
+
+    def roughness_unit(self, order: int) -> float:
+        return float(self.scale * math.factorial(order - 1) / self.step ** (order - 1))
+
+    def lam_unit(self, order: int) -> float:
+        return self.weight * self.scale / self.roughness_unit(order)
+
+    def restore(self, spline: Spline) -> Spline:
+        """The spline in the caller's units."""
+        units = self.scale / self.step ** np.arange(spline.order)
+        states = spline.states * units
+        states[:, 0] += self.centre
+        return Spline(spline.starts, states, spline.jumps * units[-1])

@@ -1,0 +1,30 @@
+"""Reports of long work, for whoever listens in the current context."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[str], None]
+
+COMPILING, CHOOSING, FITTING = "compiling", "choosing lam", "fitting"
+
+_listener: ContextVar[Listener | None] = ContextVar("qtrend_progress", default=None)
+
+
+@contextmanager
+def progress(listener: Listener) -> Iterator[None]:
+    """Call `listener` at each step of the fits made inside the `with` block.
+
+    It receives the stage: ``"compiling"`` (first use only), ``"choosing lam"`` or ``"fitting"``.
+    An exception that it raises stops the fit.
+    """
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(stage: str) -> None:
+    if (listener := _listener.get()) is not None:
+        listener(stage)

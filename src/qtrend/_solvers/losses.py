@@ -1,0 +1,36 @@
+"""Sums of the check loss."""
+
+import numpy as np
+
+from qtrend._arrays import Floats, Ints
+from qtrend._solvers.compiled import kernel, larger, vector_kernel
+
+
+@vector_kernel
+def check_loss(y: Floats, weight: Floats, tau: float, fitted: Floats) -> float:
+    total = 0.0
+    for i in range(len(y)):
+        residual = y[i] - fitted[i]
+        total += weight[i] * larger(tau * residual, (tau - 1.0) * residual)
+    return total
+
+
+@kernel
+def excess_loss(y: Floats, weight: Floats, tau: float, fitted: Floats, other: Floats) -> float:
+    """The loss of `fitted` less that of `other`, with no cancellation however large an outlier is."""
+    total = 0.0
+    for i in range(len(y)):
+        clipped = min(max(y[i], min(fitted[i], other[i])), max(fitted[i], other[i]))
+        mine, theirs = clipped - fitted[i], clipped - other[i]
+        change = max(tau * mine, (tau - 1.0) * mine) - max(tau * theirs, (tau - 1.0) * theirs)
+        total += weight[i] * change
+    return total
+
+
+@kernel
+def snap(site: Ints, y: Floats, curve: Floats, noise: float) -> None:
+    """Put the curve exactly on the rows that it misses only by rounding."""
+    for i in range(len(y)):
+        here = np.uint64(site[i])
+        if abs(y[i] - curve[here]) <= noise:
+            curve[here] = y[i]

@@ -1,0 +1,117 @@
+"""A trend problem as a linear program: families of hinges on one or more splines."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from qtrend._arrays import Floats, Ints
+
+SMALLEST_LAM = 1e-40
+"""Stands for 0, whose dual box has no interior."""
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Observations sorted by x, scaled so that steps and noise are near 1 and a site weighs 1."""
+
+    x: Floats
+    """The distinct positions (sites), padded at the end."""
+    site: Ints
+    """Each row's index into x."""
+    y: Floats
+    weight: Floats
+
+    @cached_property
+    def sites(self) -> int:
+        return int(self.site[-1]) + 1
+
+    @cached_property
+    def weight_before(self) -> Floats:
+        """The total weight of the sites before each, and then of all."""
+        totals = np.zeros(self.sites + 1)
+        merged = self.sites < len(self.y)
+        np.cumsum(np.bincount(self.site, self.weight) if merged else self.weight, out=totals[1:])
+        return totals
+
+
+@dataclass(frozen=True)
+class Family:
+    """The hinges weight·max(lo·e, hi·e), where e is `target` less a divided difference at `site`."""
+
+    curve: int
+    site: Ints
+    target: Floats
+    weight: Floats
+    lo: float
+    hi: float
+    level: int = 0
+    """Which divided difference; 0 is the curve itself."""
+    is_gap: bool = False
+    """Whether the curve below is subtracted first."""
+    is_penalty: bool = False
+    """Whether `lo` and `hi` are multiples of the curve's lam."""
+
+    @property
+    def open_side(self) -> int:
+        return int(self.hi == np.inf) - int(self.lo == -np.inf)
+
+    def limits(self, lams: Floats) -> tuple[float, float]:
+        factor = float(lams[self.curve]) if self.is_penalty else 1.0
+        return self.lo * factor, self.hi * factor
+
+
+@dataclass(frozen=True)
+class Program:
+    """Curves for rising `taus` that do not cross, with the roughness of `penalty_order`."""
+
+    chain: Chain
+    taus: tuple[float, ...]
+    penalty_order: int
+    signs: dict[int, int] = field(default_factory=dict)
+    """Shape constraints: the sign required of the divided differences of level 1 or 2."""
+
+    @cached_property
+    def order(self) -> int:
+        """The order of the splines, which is above the penalty's for a convex step function."""
+        return max([self.penalty_order, *self.signs])
+
+    @property
+    def jump_sign(self) -> int:
+        return self.signs.get(self.order, 0)
+
+    def jump_limits(self, lams: Floats) -> Floats:
+        """The price of a jump in each curve."""
+        return lams if self.order == self.penalty_order else np.zeros_like(lams)
+
+    def lengths(self, lams: Floats) -> Floats:
+        """For each curve, about the width in sites of the narrowest feature it can follow."""
+        chain, r, taus = self.chain, self.order, np.array(self.taus)
+        step = (chain.x[chain.sites - 1] - chain.x[0]) / (chain.sites - 1)
+        force = 2.0 * np.sqrt(taus * (1.0 - taus)) * step ** (r - 1)
+        lengths = (math.factorial(r) * self.jump_limits(lams) / force) ** (1.0 / r)
+        least = math.sqrt(chain.sites) if self.jump_sign else 1.0
+        return np.minimum(np.maximum(lengths, least), max(chain.sites / (8 * r), 1.0))
+
+    @cached_property
+    def families(self) -> list[Family]:
+        """Every hinge but the jumps. The first family for each curve is its data."""
+        chain, curves = self.chain, range(len(self.taus))
+        families = [
+            Family(curve, chain.site, chain.y, chain.weight, tau - 1.0, tau)
+            for curve, tau in enumerate(self.taus)
+        ]
+        shapes = [(level, sign) for level, sign in self.signs.items() if level < self.order]
+        if len(curves) == 1 and not shapes and self.order == self.penalty_order:
+            return families
+        sites, zeros, ones = np.arange(chain.sites), np.zeros(chain.sites), np.ones(chain.sites)
+        families += [Family(k, sites, zeros, ones, 0.0, np.inf, is_gap=True) for k in curves[1:]]
+        for level, sign in shapes:
+            rows = sites[:-level], zeros[:-level], ones[:-level]
+            limits = (0.0, np.inf) if sign > 0 else (-np.inf, 0.0)
+            families += [Family(k, *rows, *limits, level=level) for k in curves]
+        if self.order > self.penalty_order:
+            rows = sites[:-1], zeros[:-1], np.diff(chain.x[: chain.sites])
+            families += [Family(k, *rows, -1.0, 1.0, level=1, is_penalty=True) for k in curves]
+        return families

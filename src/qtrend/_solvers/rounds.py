@@ -1,0 +1,88 @@
+"""Solve a `Program` exactly through a sequence of much smaller ones."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from qtrend import _progress
+from qtrend._arrays import Floats
+from qtrend._solvers.certificate import Audit, Candidate, audit
+from qtrend._solvers.program import Program
+from qtrend._solvers.reduced import Reduced
+from qtrend._solvers.spline import Spline
+from qtrend._solvers.working_set import WorkingSet
+
+# Mean complementarity over the residual scale. Too large a value misjudges which hinges close and
+# too small a one drowns in rounding, so the exact rounds take turns. Under the floor all is rounding.
+_ROUGH_TARGETS = (1e-2, 4e-4)
+_EXACT_TARGETS = (1e-10, 1e-11, 1e-11, 1e-12, 1e-9)
+_FLOOR = 1e-13
+_MAX_ROUNDS, _MAX_WHOLE_ROUNDS = 40, 5
+_BOUND_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Outcome:
+    splines: list[Spline]
+    curves: list[Floats]
+    lams: Floats
+    roughness: Floats
+    noise: float
+    gap: float
+    allowance: float
+    """The largest gap that counts as optimal."""
+
+
+def solve(
+    program: Program,
+    lams: Floats,
+    bounds: Floats,
+    start: list[Spline] | None = None,
+    mode: Literal["exact", "screen", "uncross"] = "exact",
+) -> Outcome:
+    """Minimise at `lams`, which are only first guesses where `bounds` is not NaN.
+
+    `start` is a solution nearby. To "screen" is to stop at the first exact solution of a reduced
+    program, which is near enough to compare lams by. To "uncross" is to start from the optima of
+    the separate curves. The caller must compare the gap with its allowance.
+    """
+    working = WorkingSet(program, lams, start)
+    rough = _ROUGH_TARGETS[: 1 if start is not None or mode == "screen" else 2]
+    if mode == "uncross" and start is not None:
+        working.resume(start)
+    for target in () if working.is_whole else rough:
+        pair = Reduced(program, working, bounds).solve_roughly(target)
+        working.refine(pair, audit(program, pair, working.lengths, False), 0)
+
+    best = None
+    for rounds in range(1, 1 + (_MAX_WHOLE_ROUNDS if working.is_whole else _MAX_ROUNDS)):
+        target = _EXACT_TARGETS[(rounds - 1) % len(_EXACT_TARGETS)]
+        floor = target if mode == "screen" else _FLOOR
+        pair = Reduced(program, working, bounds).solve_exactly(target, floor)
+        report = audit(program, pair, working.lengths, every_offender=rounds > 6)
+        outcome = _outcome(pair, report, bounds)
+        if mode == "screen":
+            return outcome
+        # Aim well inside the allowance, but settle for it once rounding stops the progress.
+        stalled = best is not None and best.gap <= best.allowance and outcome.gap > 0.5 * best.gap
+        if best is None or not best.gap < outcome.gap:
+            best = outcome
+        if stalled or outcome.gap <= 0.03 * outcome.allowance or not math.isfinite(report.scale):
+            break
+        _progress.report(_progress.FITTING)
+        working.refine(pair, report, rounds)
+    assert best is not None
+    return best
+
+
+def _outcome(pair: Candidate, report: Audit, bounds: Floats) -> Outcome:
+    """Under a bound, the dual's value is the penalised one less lam · bound."""
+    spare = np.where(np.isnan(bounds), 0.0, bounds - report.roughness)
+    overspent = (spare < -_BOUND_ROUNDING * report.roughness).any()
+    gap = math.inf if overspent else report.gap + float(pair.lams @ np.abs(spare))
+    curves = report.values[: len(pair.splines)]
+    return Outcome(
+        pair.splines, curves, pair.lams, report.roughness, report.noise, gap, report.allowance
+    )

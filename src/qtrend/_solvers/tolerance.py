@@ -1,0 +1,91 @@
+"""How small a duality gap must be. It is never judged against the objective, which can be one outlier."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qtrend._arrays import EPSILON, Floats, Ints
+from qtrend._solvers.compiled import kernel
+
+RELATIVE_GAP = 1e-8
+_SAMPLE = 255
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    scale: float
+    """A robust scale of the residuals."""
+    noise: float
+    """The rounding in a fitted value."""
+    weight: float
+
+    @classmethod
+    def of(cls, site: Ints, y: Floats, weight: float, curve: Floats, floor: float) -> "Tolerance":
+        """The median residual is 0 where most rows lie on the curve, so the scale has a `floor`."""
+        residuals, heights = _sample(site, y, curve)
+        residuals.sort()
+        heights.sort()
+        noise = 16.0 * EPSILON * float(heights[len(heights) * 9 // 10])
+        return cls(max(float(residuals[len(residuals) // 2]), floor), noise, weight)
+
+    @property
+    def allowance(self) -> float:
+        return self.weight * (RELATIVE_GAP * self.scale + self.noise)
+
+    def gap(self, hinge_gap: float, infeasibility: float, objective: float) -> float:
+        """Add the cost of shrinking a dual that is relatively `infeasibility` out of its box.
+
+        The objective is clipped, because moving an outlier further out changes no dual.
+        """
+        gap = hinge_gap + infeasibility * min(objective, 16.0 * self.weight * self.scale)
+        return math.inf if math.isnan(gap) else max(gap, 0.0)
+
+
+def local_scale(x: Floats, site: Ints, y: Floats, order: int) -> float:
+    """A scale of the noise that needs no fit, and that neither ties nor a steep trend mislead.
+
+    It is the median distance of a few neighbouring rows from one polynomial, where that is not 0.
+    """
+    medians = []
+    for degree in {0, order - 1}:
+        misfits = _sample_misfits(x, site, y, degree)
+        misfits.sort()
+        medians += misfits[(len(misfits) - 1) // 2 :][:1].tolist()
+    return float(min(medians, default=1.0))
+
+
+@kernel
+def _sample(site: Ints, y: Floats, curve: Floats) -> tuple[Floats, Floats]:
+    count = min(len(y), _SAMPLE)
+    residuals, heights = np.empty(count), np.empty(count)
+    for k in range(count):
+        i = (2 * k + 1) * len(y) // (2 * count)
+        residuals[k], heights[k] = abs(y[i] - curve[site[i]]), abs(curve[site[i]])
+    return residuals, heights
+
+
+@kernel
+def _sample_misfits(x: Floats, site: Ints, y: Floats, degree: int) -> Floats:
+    misfits = np.empty(_SAMPLE + 1)
+    count, last = 0, degree + 1
+    while last < len(y):
+        first = last - degree - 1
+        if degree == 0 or site[last] - site[first] <= degree:
+            misfit, height = abs(y[last] - y[last - 1]) / 2.0, 0.0
+        else:
+            total = norm = height = 0.0
+            for i in range(first, last + 1):
+                factor = 1.0
+                for j in range(first, last + 1):
+                    if j != i:
+                        factor *= (x[site[last]] - x[site[first]]) / (x[site[i]] - x[site[j]])
+                total, norm = total + factor * y[i], norm + abs(factor)
+                height = max(height, abs(y[i]))
+            misfit = abs(total) / norm
+        if misfit > 64.0 * EPSILON * height:
+            misfits[count] = misfit
+            count += 1
+            last += len(y) // _SAMPLE
+        last += 1
+    return misfits[:count]
