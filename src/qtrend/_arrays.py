@@ -1,4 +1,4 @@
-"""Names for the array types that pass between layers."""
+"""The array types that pass between layers."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,3 +8,8 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+def sum_by(groups: Ints, values: Floats, count: int = 0) -> Floats:
+    """The total of `values` in each of at least `count` groups."""
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)

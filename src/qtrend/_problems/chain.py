@@ -1,4 +1,4 @@
-"""Trend filtering on a chain: which solver serves which case, and the answer in the caller's units."""
+"""Trend filtering on a chain: which solver serves which case, in the caller's units."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from qtrend._arrays import Floats
 from qtrend._errors import ConvergenceError
 from qtrend._problems.pieces import Pieces
 from qtrend._problems.protocol import Rows, Solution
-from qtrend._problems.scaled import Scaled
+from qtrend._problems.scaled import Scaled, usual_step
 from qtrend._solvers import rounds
 from qtrend._solvers.losses import check_loss, snap
 from qtrend._solvers.program import SMALLEST_LAM, Program
@@ -47,13 +47,15 @@ class ChainProblem:
         self.x, self.rows, self.order = x, rows, order
         self.signs = {level: sign for level, sign in signs.items() if level < len(x)}
         self.lam_step = 2.0**order
+        # Order 1 draws one change as a staircase, whose steps are not all free.
+        self.knot_worth = 0.8 if order == 1 else 1.0
 
     @cached_property
     def _scaled(self) -> Scaled:
-        return Scaled(self.x, self.rows, max(self.order, 2), self._local_scale)
+        return Scaled(self.x, self.rows, max(self.order, 2), self.local_scale)
 
     @cached_property
-    def _local_scale(self) -> float:
+    def local_scale(self) -> float:
         return local_scale(self.x, self.rows.site, self.rows.y, self.order)
 
     @cached_property
@@ -69,9 +71,7 @@ class ChainProblem:
         if len(self.x) == 1:
             return self._weight, self._weight
         r, span, side = self.order, float(self.x[-1] - self.x[0]), min(tau, 1.0 - tau)
-        step = float(np.median(np.diff(self.x[:: len(self.x) // 1000 + 1])))
-        step /= len(self.x) // 1000 + 1
-        lowest = side * self._weight / len(self.x) * (step / 2.0) ** (r - 1) / 2.0
+        lowest = side * self._weight / len(self.x) * (usual_step(self.x) / 2.0) ** (r - 1) / 2.0
         # The dual's moments cancel below degree r, so only the part of a hinge function that no
         # such polynomial fits counts, and that is at most this.
         return lowest, 2.0 * side * self._weight * (span / 2.0) ** (r - 1) / math.factorial(r - 1)
@@ -87,7 +87,9 @@ class ChainProblem:
         if self.has_direct_solver or (lam == 0.0 and 2 not in self.signs):
             return self._solve_steps(tau, lam, screen)
         starts = None if start is None else [start]
-        return self.solve_splines([tau], [lam], [math.nan], starts, "screen" if screen else "exact")[0]
+        return self.solve_splines(
+            [tau], [lam], [math.nan], starts, "screen" if screen else "exact"
+        )[0]
 
     def fitted(self, solution: Trend) -> Floats:
         values = solution.values if solution.x is self.x else solution.pieces(self.x)
@@ -110,8 +112,8 @@ class ChainProblem:
     def guess_lam(self, bound: float) -> float:
         """The lam at which the knots that noise alone would cause use up `bound`."""
         r, sites = self.order, len(self.x)
-        lever = (float(self.x[-1] - self.x[0]) / sites or 1.0) ** (r - 1)
-        jumps = sites * 2.0 * self._local_scale / lever
+        lever = usual_step(self.x) ** (r - 1)
+        jumps = sites * 2.0 * self.local_scale / lever
         spacing = min((jumps / bound) ** (1.0 / (r + 0.5)), sites) if bound else sites
         return float(spacing ** (r - 0.5) / 10.0 ** (r - 1) * lever * self._weight / sites)
 
@@ -136,7 +138,11 @@ class ChainProblem:
         usable = len(splines) == len(taus) and all(s.order == program.order for s in splines)
         with np.errstate(all="ignore"):  # A breakdown shows in the gap.
             outcome = rounds.solve(
-                program, np.maximum(prices, SMALLEST_LAM), budgets, splines if usable else None, mode
+                program,
+                np.maximum(prices, SMALLEST_LAM),
+                budgets,
+                splines if usable else None,
+                mode,
             )
         unit = scaled.weight * scaled.scale
         if mode != "screen" or not np.isfinite(outcome.roughness).all():
@@ -165,7 +171,7 @@ class ChainProblem:
         trend = self._trend(tau, lam, fit_steps(*problem, *prices))
         if screen:
             return trend
-        tolerance = Tolerance.of(rows.site, rows.y, self._weight, trend.values, self._local_scale)
+        tolerance = Tolerance.of(rows.site, rows.y, self._weight, trend.values, self.local_scale)
         reach = self._weight if sign else max(price, float(rows.weight.max()))
         infeasibility = audit_steps(*problem, *prices, trend.values) / reach
         gap = tolerance.gap(0.0, infeasibility, trend.loss + price * trend.roughness)
@@ -202,7 +208,7 @@ def _require_optimal(gap: float, allowance: float) -> None:
     if not gap <= allowance:
         raise ConvergenceError(
             f"no fit could be certified: the duality gap stopped at {gap:.3g}, above the "
-            f"{allowance:.3g} allowed. Double precision runs out when the fit passes through a huge "
-            "outlier, or when the steps in x span many decades at a high order. Try a larger lam, "
-            "a lower order, or a transform of x or y."
+            f"{allowance:.3g} allowed. Double precision runs out when the fit passes through a "
+            "huge outlier, or when the steps in x span many decades at a high order. Try a lower "
+            "order, a larger lam, or fitting each side of a long gap in x on its own."
         )

@@ -50,7 +50,10 @@ def solve_bounded(
     # A bound of 0 leaves its multiplier no upper limit, so it is posed as an infinite lam.
     lams = [problem.guess_lam(bound) if bound else math.inf for bound in bounds]
     if start is not None:
-        lams = [old.lam if b and old.lam else lam for old, b, lam in zip(start, bounds, lams, strict=True)]
+        lams = [
+            old.lam if b and old.lam else lam
+            for old, b, lam in zip(start, bounds, lams, strict=True)
+        ]
     budgets = [bound or math.nan for bound in bounds]
     trends = problem.solve_splines(taus, lams, budgets, start, "uncross" if start else "exact")
     return [

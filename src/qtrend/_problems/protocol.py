@@ -42,6 +42,14 @@ class Problem(Protocol[AnySolution]):
     def lam_step(self) -> float:
         """The factor in lam that about doubles the width of the features followed."""
 
+    @property
+    def knot_worth(self) -> float:
+        """How much of a free parameter each unit of a solution's `freedom` is."""
+
+    @property
+    def local_scale(self) -> float:
+        """A positive scale of the noise, found without a fit."""
+
     def lam_range(self, tau: float) -> tuple[float, float]:
         """Below the first lam the fit interpolates; above the second its roughness is 0."""
 

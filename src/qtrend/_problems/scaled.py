@@ -10,16 +10,27 @@ from qtrend._solvers.program import Chain
 from qtrend._solvers.spline import Spline, pad
 
 
+def usual_step(x: Floats) -> float:
+    """The median distance between sites, over short runs. A mean would be that of one long gap."""
+    if len(x) == 1:
+        return 1.0
+    stride = len(x) // 64 + 1
+    steps = np.sort(x[stride::stride] - x[:-stride:stride])
+    return float(steps[len(steps) // 2]) / stride
+
+
 class Scaled:
     def __init__(self, x: Floats, rows: Rows, order: int, scale: float) -> None:
         # A power of 2, so that the gaps between nearly equal x stay exact.
-        self.step = 2.0 ** round(math.log2((x[-1] - x[0]) / (len(x) - 1)))
+        step = usual_step(x)
+        self.step = 2.0 ** round(math.log2(step))
         sample = np.sort(rows.y[:: len(rows.y) // 255 + 1])
         self.centre, self.scale = float(sample[len(sample) // 2]), scale
         self.weight = float(rows.weight.sum()) / len(x)
         y = rows.y - self.centre
         y /= self.scale
-        self.chain = Chain(pad(x / self.step, order), rows.site, y, rows.weight / self.weight)
+        sites, weight = pad(x / self.step, order), rows.weight / self.weight
+        self.chain = Chain(sites, rows.site, y, weight, step / self.step)
 
     def roughness_unit(self, order: int) -> float:
         return float(self.scale * math.factorial(order - 1) / self.step ** (order - 1))

@@ -7,22 +7,23 @@ e = 0, whose two parts may grow together, takes up what is not spent and keeps l
 
 import numpy as np
 
-from qtrend._arrays import EPSILON, Flags, Floats, Ints
+from qtrend._arrays import EPSILON, Flags, Floats, Ints, sum_by
 from qtrend._solvers import interior_point as ip
 
 
-
 class Budgets:
-    """A `Border` with one bound for each set of `rows`, which ends with its spare. It updates `lams` in place."""
+    """A `Border` with one bound for each set of `rows`, whose last is its spare."""
 
-    def __init__(self, rows: list[Ints], shares: list[Floats], bounds: Floats, lams: Floats) -> None:
+    def __init__(
+        self, rows: list[Ints], shares: list[Floats], bounds: Floats, lams: Floats
+    ) -> None:
         self._rows, self._shares = np.concatenate(rows), np.concatenate(shares)
         self._owners = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
         self._spares = [each[-1] for each in rows]
         self._bounds, self.lams = bounds, lams
 
     def _totals(self, values: Floats) -> Floats:
-        return np.bincount(self._owners, self._shares * values, len(self._bounds))
+        return sum_by(self._owners, self._shares * values, len(self._bounds))
 
     def factor(self, iterate: Floats, system: ip.System) -> None:
         mine = iterate[: ip.WEIGHT + 1, self._rows]
@@ -69,7 +70,10 @@ class Budgets:
     def _respond(self, system: ip.System, tilt: Floats, hinges: int) -> None:
         """Solve for the effect of a unit rise in each lam."""
         count = len(self._bounds)
-        self._responses, self._steps = np.zeros((count, hinges)), np.empty((count, system.steps.size))
+        self._responses, self._steps = (
+            np.zeros((count, hinges)),
+            np.empty((count, system.steps.size)),
+        )
         self._responses[self._owners, self._rows] = tilt * self._shares
         self._schur = np.empty((count, count))
         for bound, response in enumerate(self._responses):

@@ -46,11 +46,14 @@ class Audit:
     """The size of a rounding error in the curves."""
     scale: float
     roughness: Floats
+    row_gap: float
     gap: float
     allowance: float
 
 
-def measure(program: Program, family: Family, splines: list[Spline], curves: list[Floats]) -> Floats:
+def measure(
+    program: Program, family: Family, splines: list[Spline], curves: list[Floats]
+) -> Floats:
     """What the hinges of `family` measure at each site."""
     if family.level:
         return splines[family.curve].differences(program.chain.x, len(family.site), family.level)
@@ -116,7 +119,9 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
     total = Tolerance(scale, noise, count * tolerances[0].weight)
     gap = math.inf if violated else total.gap(row_gap + other_gap, infeasibility, objective)
     return Audit(
-        *(values, knot_duals, offenders, noise, scale, roughness), gap, total.allowance + rounding
+        *(values, knot_duals, offenders, noise, scale, roughness, row_gap),
+        gap,
+        total.allowance + rounding,
     )
 
 

@@ -20,7 +20,7 @@ def size(count: int) -> Size:
     return (0,) * count
 
 
-class _Announcer(event.Listener):
+class _Announcer(event.Listener):  # type: ignore[misc]
     """Reports the pause. Numba raises this event only when its cache has nothing to load."""
 
     def on_start(self, started: event.Event) -> None:

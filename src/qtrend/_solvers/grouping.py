@@ -108,6 +108,7 @@ def _slack(dual: float, lo: float, hi: float) -> float:
 @kernel
 def choose_knots(
     starts: Ints,
+    jumps: Floats,
     dual: Floats,
     lo: float,
     hi: float,
@@ -149,6 +150,11 @@ def choose_knots(
             chosen[peak] = True
             pinned[peak] |= pin
             step = max((last - first + 2) // 4, 1)
+            if end <= last_site and jumps[stage] * jumps[stage + 1] > 0.0 and first <= start + 2:
+                # Two knots are standing in for one between them, at about their centre of mass.
+                share = jumps[stage + 1] / (jumps[stage] + jumps[stage + 1])
+                peak, step = start + int(share * (end - start) + 0.5), step // 8 + 1
+                chosen[peak] = True
             while step < end - start:
                 chosen[max(peak - step, start)] = chosen[min(peak + step, end, last_site)] = True
                 step *= 4

@@ -197,7 +197,7 @@ def _advance(iterate: Floats, primal: float, dual: float) -> float:
     for i in range(count):
         iterate[D_ABOVE, i] = 0.0
         iterate[D_BELOW, i] = 0.0
-    return total / (2 * count)
+    return total / (2.0 * len(iterate[DUAL]))
 
 
 @vector_kernel
@@ -238,8 +238,12 @@ def _aim(iterate: Floats, mu: float, trust: float) -> None:
     """Set up the corrector: aim at `mu`, less the predictor's second-order error."""
     for i in range(iterate.shape[1]):
         change, widening = iterate[D_DUAL, i], iterate[D_LIMIT, i]
-        above = (mu * iterate[SHARE, i] - trust * iterate[D_ABOVE, i] * (widening - change)) / iterate[HI_SLACK, i]
-        below = (mu * iterate[SHARE, i] - trust * iterate[D_BELOW, i] * (widening + change)) / iterate[LO_SLACK, i]
+        above = (
+            mu * iterate[SHARE, i] - trust * iterate[D_ABOVE, i] * (widening - change)
+        ) / iterate[HI_SLACK, i]
+        below = (
+            mu * iterate[SHARE, i] - trust * iterate[D_BELOW, i] * (widening + change)
+        ) / iterate[LO_SLACK, i]
         iterate[D_ABOVE, i], iterate[D_BELOW, i] = above, below
         iterate[FORCE, i] = iterate[DUAL, i] + iterate[WEIGHT, i] * (
             iterate[RESIDUAL, i] - (above - below)

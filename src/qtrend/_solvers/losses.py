@@ -17,7 +17,7 @@ def check_loss(y: Floats, weight: Floats, tau: float, fitted: Floats) -> float:
 
 @kernel
 def excess_loss(y: Floats, weight: Floats, tau: float, fitted: Floats, other: Floats) -> float:
-    """The loss of `fitted` less that of `other`, with no cancellation however large an outlier is."""
+    """The loss of `fitted` less that of `other`, with no cancellation from outliers."""
     total = 0.0
     for i in range(len(y)):
         clipped = min(max(y[i], min(fitted[i], other[i])), max(fitted[i], other[i]))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qtrend._arrays import Floats, Ints
+from qtrend._arrays import Floats, Ints, sum_by
 
 SMALLEST_LAM = 1e-40
 """Stands for 0, whose dual box has no interior."""
@@ -22,6 +22,8 @@ class Chain:
     """Each row's index into x."""
     y: Floats
     weight: Floats
+    step: float
+    """The usual distance between sites."""
 
     @cached_property
     def sites(self) -> int:
@@ -32,13 +34,13 @@ class Chain:
         """The total weight of the sites before each, and then of all."""
         totals = np.zeros(self.sites + 1)
         merged = self.sites < len(self.y)
-        np.cumsum(np.bincount(self.site, self.weight) if merged else self.weight, out=totals[1:])
+        np.cumsum(sum_by(self.site, self.weight) if merged else self.weight, out=totals[1:])
         return totals
 
 
 @dataclass(frozen=True)
 class Family:
-    """The hinges weight·max(lo·e, hi·e), where e is `target` less a divided difference at `site`."""
+    """The hinges weight·max(lo·e, hi·e), with e = `target` less a divided difference."""
 
     curve: int
     site: Ints
@@ -88,11 +90,11 @@ class Program:
     def lengths(self, lams: Floats) -> Floats:
         """For each curve, about the width in sites of the narrowest feature it can follow."""
         chain, r, taus = self.chain, self.order, np.array(self.taus)
-        step = (chain.x[chain.sites - 1] - chain.x[0]) / (chain.sites - 1)
-        force = 2.0 * np.sqrt(taus * (1.0 - taus)) * step ** (r - 1)
+        force = 2.0 * np.sqrt(taus * (1.0 - taus)) * chain.step ** (r - 1)
         lengths = (math.factorial(r) * self.jump_limits(lams) / force) ** (1.0 / r)
         least = math.sqrt(chain.sites) if self.jump_sign else 1.0
-        return np.minimum(np.maximum(lengths, least), max(chain.sites / (8 * r), 1.0))
+        bounded: Floats = np.minimum(np.maximum(lengths, least), max(chain.sites / (8 * r), 1.0))
+        return bounded
 
     @cached_property
     def families(self) -> list[Family]:

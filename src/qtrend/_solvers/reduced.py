@@ -39,7 +39,7 @@ class _Rows:
 
 
 class Reduced:
-    """A relaxation in the rows and a restriction in the knots. `bounds` is NaN where lam is fixed."""
+    """A relaxation in the rows and a restriction in the knots. A fixed lam has the bound NaN."""
 
     def __init__(self, program: Program, working: WorkingSet, bounds: Floats) -> None:
         self._program, self._working = program, working
@@ -52,9 +52,10 @@ class Reduced:
         self._budgets = self._border(bounds) if len(self._bounded) else None
         length = float(working.lengths.mean())
         # A start much nearer the optimum than this blocks the first steps, and is slower.
+        mu = max(working.scale * length**0.5, working.row_gap / hinges.shape[1])
         self._method = ip.InteriorPoint(
             *(self._system, hinges[_TARGET] - hinges[_VALUE], hinges[_LO : _HI + 1].copy()),
-            *(hinges[_OPEN_SIDE], working.scale * length**0.5, self._budgets),
+            *(hinges[_OPEN_SIDE], mu, self._budgets),
         )
         # The latest curves need not be splines on the new knots; start from the nearest that are.
         iterate = self._method.iterate
@@ -62,7 +63,7 @@ class Reduced:
         iterate[ip.RESIDUAL] = hinges[_TARGET] - nearest
         if len(program.families) > 1:
             # Where a constraint binds over a stretch, its multipliers are not unique. Sharing the
-            # barrier by group size spreads them evenly, which keeps the dual of the jumps in bounds.
+            # barrier by group size spreads them evenly, which keeps the jumps' dual in bounds.
             hard = np.flatnonzero(hinges[_OPEN_SIDE, : self._first_jump])
             iterate[ip.SHARE, hard] = np.minimum(hinges[_WEIGHT, hard] / length, 1.0)
 
@@ -125,11 +126,11 @@ class Reduced:
         return hinges
 
     def _assemble(self) -> tuple[SplineSystem, Floats, list[Ints]]:
-        """Sort the hinges by stage. Also returns where each family, spare and curve's jumps went."""
+        """Sort the hinges by stage. Also returns where each block of them went."""
         program, starts = self._program, self._working.starts
         order, curves = program.order, len(starts)
         parts = [self._group(*each) for each in enumerate(program.families)]
-        parts += [self._spare(curve, parts[0].basis.shape[1]) for curve in self._bounded]
+        parts += [self._spare(int(curve), parts[0].basis.shape[1]) for curve in self._bounded]
         blocks = [part.hinges for part in parts] + [self._jump_hinges(k) for k in range(curves)]
         ends = list(accumulate((block.shape[1] for block in blocks), initial=0))
         rows, moved_to = ends[len(parts)], np.arange(ends[-1])
@@ -159,7 +160,9 @@ class Reduced:
         priced = [self._places[i] for i, family in enumerate(families) if family.is_penalty]
         priced = priced or self._places[-len(bounds) :]
         spares = self._places[len(families) :]
-        rows = [np.append(priced[k], spare) for k, spare in zip(self._bounded, spares, strict=False)]
+        rows = [
+            np.append(priced[k], spare) for k, spare in zip(self._bounded, spares, strict=False)
+        ]
         shares = [self._weights[each] for each in rows]
         return Budgets(rows, shares, bounds[self._bounded], self._working.lams[self._bounded])
 

@@ -101,7 +101,9 @@ def _absorb(triangle: Floats, row: Floats, weight: float, count: int, sparse: bo
 
 
 @inlined
-def _eliminate_jump(triangle: Floats, gain: Floats, weight: float, column: int, width: int) -> float:
+def _eliminate_jump(
+    triangle: Floats, gain: Floats, weight: float, column: int, width: int
+) -> float:
     """Minimise over a jump in `column`. The best jump is -gain·s; returns its stiffness."""
     for j in range(width):
         gain[j] = 0.0
@@ -309,6 +311,10 @@ def shear_steps(order: Size, x: Floats, starts: Ints) -> Floats:
     for stage in range(1, len(starts)):
         old, new = starts[stage - 1], starts[stage]
         for k in range(r - 1):
+            first = k * (k + 1) // 2
+            if new == old + 1:  # Horner's steps would cancel here, badly so across a long gap in x.
+                steps[stage, first + k] = x[new + k] - x[old]
+                continue
             for sweep in range(k + 1):
-                steps[stage, k * (k + 1) // 2 + sweep] = x[new + sweep] - x[old + k - sweep]
+                steps[stage, first + sweep] = x[new + sweep] - x[old + k - sweep]
     return steps

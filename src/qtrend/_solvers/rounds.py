@@ -15,11 +15,11 @@ from qtrend._solvers.spline import Spline
 from qtrend._solvers.working_set import WorkingSet
 
 # Mean complementarity over the residual scale. Too large a value misjudges which hinges close and
-# too small a one drowns in rounding, so the exact rounds take turns. Under the floor all is rounding.
+# too small a one drowns in rounding, so the exact rounds take turns. Below the floor is noise.
 _ROUGH_TARGETS = (1e-2, 4e-4)
 _EXACT_TARGETS = (1e-10, 1e-11, 1e-11, 1e-12, 1e-9)
 _FLOOR = 1e-13
-_MAX_ROUNDS, _MAX_WHOLE_ROUNDS = 40, 5
+_MAX_ROUNDS = 40
 _BOUND_ROUNDING = 1e-9
 
 
@@ -52,12 +52,14 @@ def solve(
     rough = _ROUGH_TARGETS[: 1 if start is not None or mode == "screen" else 2]
     if mode == "uncross" and start is not None:
         working.resume(start)
-    for target in () if working.is_whole else rough:
+    for target in rough:
+        if working.is_whole:
+            break
         pair = Reduced(program, working, bounds).solve_roughly(target)
         working.refine(pair, audit(program, pair, working.lengths, False), 0)
 
-    best = None
-    for rounds in range(1, 1 + (_MAX_WHOLE_ROUNDS if working.is_whole else _MAX_ROUNDS)):
+    best, whole_rounds = None, 0
+    for rounds in range(1, 1 + _MAX_ROUNDS):
         target = _EXACT_TARGETS[(rounds - 1) % len(_EXACT_TARGETS)]
         floor = target if mode == "screen" else _FLOOR
         pair = Reduced(program, working, bounds).solve_exactly(target, floor)
@@ -69,7 +71,9 @@ def solve(
         stalled = best is not None and best.gap <= best.allowance and outcome.gap > 0.5 * best.gap
         if best is None or not best.gap < outcome.gap:
             best = outcome
-        if stalled or outcome.gap <= 0.03 * outcome.allowance or not math.isfinite(report.scale):
+        whole_rounds += working.is_whole
+        hopeless = whole_rounds == len(_EXACT_TARGETS) or not math.isfinite(report.row_gap)
+        if stalled or hopeless or outcome.gap <= 0.03 * outcome.allowance:
             break
         _progress.report(_progress.FITTING)
         working.refine(pair, report, rounds)

@@ -54,7 +54,9 @@ def interpolate(x: Floats, values: Floats, order: int, noise: float = 0.0) -> Sp
 
 
 @kernel
-def _interpolate(order: int, x: Floats, values: Floats, noise: float) -> tuple[Ints, Floats, Floats]:
+def _interpolate(
+    order: int, x: Floats, values: Floats, noise: float
+) -> tuple[Ints, Floats, Floats]:
     count = len(values)
     pieces = max(count - order + 1, 1)
     starts, states, jumps = np.zeros(pieces, np.int64), np.zeros((pieces, order)), np.zeros(pieces)

@@ -85,7 +85,9 @@ def _pop(heap: Floats, count: int, end: int) -> None:
 
 
 @inlined
-def _trim(heap: Floats, count: int, amount: float, tie: float, end: int) -> tuple[int, float, float]:
+def _trim(
+    heap: Floats, count: int, amount: float, tie: float, end: int
+) -> tuple[int, float, float]:
     """Take `amount` of mass from one end; return the count and the outer and inner clip positions.
 
     They differ where the derivative is flat at the clip, so that the minimiser is not unique. The

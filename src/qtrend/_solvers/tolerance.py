@@ -1,4 +1,4 @@
-"""How small a duality gap must be. It is never judged against the objective, which can be one outlier."""
+"""How small a duality gap must be: never judged by the objective, which can be one outlier."""
 
 import math
 from dataclasses import dataclass

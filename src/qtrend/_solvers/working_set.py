@@ -1,16 +1,17 @@
-"""What the next reduced program holds: candidate knots, rows that stand alone, where to look closely."""
+"""What the next reduced program holds: candidate knots, lone rows, where to look closely."""
 
 import numpy as np
 
-from qtrend._arrays import Flags, Floats, Ints
+from qtrend._arrays import Flags, Floats, Ints, sum_by
 from qtrend._solvers.certificate import Audit, Candidate, jump_box, measure
 from qtrend._solvers.grouping import block_quantiles, choose_knots
 from qtrend._solvers.program import Program
 from qtrend._solvers.spline import Spline
 from qtrend._solvers.tolerance import Tolerance
 
-# Below either size, solving the whole program once is faster than solving a few smaller ones.
-_FEW_ROWS, _SHORT_LENGTH = 2000, 4.0
+# The whole program is solved at once under this many rows or this length, or over this share of
+# candidate knots.
+_FEW_ROWS, _SHORT_LENGTH, _CROWDED = 2000, 4.0, 0.25
 # The spacing of the first candidates and the longest stage, in units of the curve's length.
 _GRID, _LONGEST = 2.0, 8.0
 # How near its limit a dual must be for its knot to stay a candidate, in and out of focus.
@@ -30,9 +31,8 @@ class WorkingSet:
         self._focus: tuple[Ints, Flags] | None = None
         self.alone = [np.zeros(len(family.site), np.bool_) for family in program.families]
         self.starts = [self._grid(curve) for curve in range(len(lams))]
-        self.is_whole = all(len(each) == self._places for each in self.starts)
-        for alone in self.alone:
-            alone |= self.is_whole
+        self.is_whole = False
+        self._take_all_if_crowded()
         if start is None:
             curves = [self._running_quantile(curve) for curve in range(len(lams))]
             flat = Spline(np.zeros(1, np.int64), np.zeros((1, program.order)), np.zeros(1))
@@ -45,6 +45,7 @@ class WorkingSet:
         self.values = [measure(program, family, start, curves) for family in program.families]
         tolerance = Tolerance.of(chain.site, chain.y, chain.sites, curves[0], 1.0)
         self.scale, self.noise = tolerance.scale, tolerance.noise
+        self.row_gap = 0.0
 
     def resume(self, separate: list[Spline]) -> None:
         """Keep to the candidates of curves that are optimal but for where they cross."""
@@ -72,6 +73,7 @@ class WorkingSet:
         program, exact = self._program, exact_rounds > 0
         previous, self.lams, self.lengths = self.lengths, pair.lams, program.lengths(pair.lams)
         self.values, self.scale, self.noise = report.values, report.scale, report.noise
+        self.row_gap = report.row_gap
         if self.is_whole:
             return self._carry_jumps(pair.splines)
         boxes = [jump_box(limit, program.jump_sign) for limit in program.jump_limits(self.lams)]
@@ -92,23 +94,28 @@ class WorkingSet:
             if exact_rounds > 3:
                 margins[:] = np.inf
             self.starts[curve] = choose_knots(
-                *(spline.starts, report.knot_duals[curve], *boxes[curve], margins),
+                *(spline.starts, spline.jumps, report.knot_duals[curve], *boxes[curve], margins),
                 _VIOLATION * reach,
                 int(min(_LONGEST * length, self._places / (2 * program.order))),
                 *(self._pinned[curve], exact),
             )
-            # A rough curve keeps every knot, and one whose bound has lowered its lam needs more.
-            if length < max(_SHORT_LENGTH, 0.6 * previous[curve]):
+            if length < 0.6 * previous[curve]:  # A bound has needed a much smaller lam.
                 self.starts[curve] = np.union1d(self.starts[curve], self._grid(curve))
+        self._take_all_if_crowded()
         return self._carry_jumps(pair.splines)
+
+    def _take_all_if_crowded(self) -> None:
+        """With this many knots, solving the whole program once beats solving several parts."""
+        few_rows = len(self._program.chain.y) < _FEW_ROWS
+        if few_rows or max(map(len, self.starts)) > _CROWDED * self._places:
+            self.is_whole = True
+            self.starts = [np.arange(self._places)] * len(self.starts)
+            for alone in self.alone:
+                alone[:] = True
 
     def _grid(self, curve: int) -> Ints:
         length = self.lengths[curve]
-        if length >= _SHORT_LENGTH and len(self._program.chain.y) >= _FEW_ROWS:
-            return np.arange(0, self._places, int(_GRID * length))
-        # With a knot at every site, the last piece's rows are all that hold it in place.
-        self.alone[curve][self._program.chain.site >= self._places - 1] = True
-        return np.arange(self._places)
+        return np.arange(0, self._places, int(_GRID * length) if length >= _SHORT_LENGTH else 1)
 
     def _running_quantile(self, curve: int) -> Floats:
         program, chain = self._program, self._program.chain
@@ -120,7 +127,7 @@ class WorkingSet:
     def _carry_jumps(self, splines: list[Spline]) -> None:
         """Give each old jump to the nearest candidate at or before it."""
         self.jumps = [
-            np.bincount(starts.searchsorted(old.starts, "right") - 1, old.jumps, len(starts))
+            sum_by(starts.searchsorted(old.starts, "right") - 1, old.jumps, len(starts))
             for starts, old in zip(self.starts, splines, strict=True)
         ]
 

@@ -1,0 +1,84 @@
+"""One series as the solvers need it: checked, sorted and merged, with the way back to its rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qtrend._arrays import Floats, Ints, sum_by
+from qtrend._inputs.axis import Axis, NumberAxis, read_axis, time_index
+from qtrend._inputs.columns import LARGEST, Container, as_floats, refuse, require_same_rows
+from qtrend._problems.protocol import Rows
+
+
+@dataclass(frozen=True)
+class Series:
+    y: Floats
+    positions: Floats
+    weights: Floats
+    """These three are in the caller's order."""
+    x: Floats
+    """The distinct positions of the rows in use, rising."""
+    rows: Rows
+    """The rows in use, sorted by position and then y, with equal rows merged into one."""
+    merged_into: Ints | None
+    """For each of the caller's rows, its index in `rows` or -1; None if they are the same."""
+    axis: Axis
+    container: Container
+    x_name: Any
+
+    def merged_weights(self, chosen: Ints) -> Floats:
+        """The weights of `rows` when only the caller's `chosen` rows count."""
+        into = chosen if self.merged_into is None else self.merged_into[chosen]
+        return sum_by(into[into >= 0], self.weights[chosen][into >= 0], len(self.rows.y))
+
+
+def read_series(y: Any, x: Any, weights: Any, name: str = "y") -> Series:
+    values = as_floats(name, y)
+    count = len(values)
+    if count == 0:
+        raise ValueError(f"{name} is empty; give at least one value")
+    complete = bool(values.min() >= -LARGEST and values.max() <= LARGEST)
+    if not complete:
+        remedy = f"keep {name} within ±{LARGEST:g}, and write a missing value as NaN"
+        refuse(name, values, np.abs(values) > LARGEST, remedy)
+
+    x = time_index(y) if x is None else x
+    axis, positions = (NumberAxis(), np.arange(float(count))) if x is None else read_axis(x)
+    require_same_rows("x", x, len(positions), y, count)
+
+    masses = np.ones(count) if weights is None else as_floats("weights", weights)
+    if weights is not None:
+        require_same_rows("weights", weights, len(masses), y, count)
+        remedy = f"give weights from 0, which leaves a row out, to {LARGEST:g}"
+        refuse("weights", masses, ~((masses >= 0.0) & (masses <= LARGEST)), remedy)
+        complete = complete and bool(masses.all())
+
+    merged: tuple[Floats, Rows, Ints | None]
+    if complete and (x is None or (positions[1:] > positions[:-1]).all()):
+        merged = positions, Rows(values, masses, np.arange(count)), None
+    else:
+        merged = _sort_and_merge(positions, values, masses)
+    return Series(
+        values, positions, masses, *merged, axis, Container.of(y), getattr(x, "name", None)
+    )
+
+
+def _sort_and_merge(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Rows, Ints | None]:
+    """Shuffled rows, and repeats in place of integer weights, come out bit for bit the same."""
+    used = np.flatnonzero(~np.isnan(y) & (weights > 0.0))
+    if len(used) == 0:
+        raise ValueError("y has no usable value: every row is missing or has weight 0")
+    if (np.diff(x[used]) < 0.0).any():
+        used = used[np.argsort(x[used])]
+    new_site = np.diff(x[used], prepend=-np.inf) > 0.0
+    shared = ~new_site
+    shared[:-1] |= shared[1:]
+    tied = used[shared]
+    used[shared] = tied[np.lexsort((weights[tied], y[tied], x[tied]))]
+    new_row = new_site | (np.diff(y[used], prepend=-np.inf) != 0.0)
+    merged_into = np.full(len(y), -1)
+    merged_into[used] = np.cumsum(new_row) - 1
+    totals = np.add.reduceat(weights[used], np.flatnonzero(new_row))
+    rows = Rows(y[used[new_row]], totals, np.cumsum(new_site[new_row]) - 1)
+    return x[used[new_site]], rows, merged_into

@@ -1,0 +1,107 @@
+"""One series at one quantile level."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qtrend._results.curves import Curves
+from qtrend._results.selection import Selection
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_SHAPES = ("constant", "linear", "quadratic", "cubic", "quartic", "quintic")
+_DERIVATIVES = ("level", "slope")
+
+
+class TrendFit:
+    """A certified quantile trend, as returned by `trend_filter`.
+
+    Attributes
+    ----------
+    tau, order
+        The quantile level, and the order: 1 is piecewise constant, 2 linear, 3 quadratic.
+    lam
+        The price of roughness: given, chosen, or the multiplier of `bound`.
+    bound
+        The bound on roughness, or None in the penalised form.
+    loss, roughness
+        The weighted sum of check losses, and the total variation of derivative order-1.
+    duality_gap
+        How far `objective` can lie above the optimum.
+    selection
+        The criterion that `lam` was chosen by, or None if no rule was used.
+    """
+
+    def __init__(
+        self, curves: Curves, member: int, bound: float | None, selection: Selection | None
+    ) -> None:
+        self._curves, self._member, self._trend = curves, member, curves.trends[member]
+        self.bound, self.selection = bound, selection
+        self.tau, self.lam = float(self._trend.tau), float(self._trend.lam)
+        self.order = self._trend.spline.order
+        self.loss, self.roughness = self._trend.loss, self._trend.roughness
+        self.duality_gap = float(self._trend.gap)
+
+    @property
+    def objective(self) -> float:
+        """``loss + lam * roughness``, or just `loss` under a bound."""
+        priced = self.bound is None and self.roughness > 0.0
+        return self.loss + self.lam * self.roughness if priced else self.loss
+
+    @property
+    def description(self) -> str:
+        """The order in words."""
+        return f"order {self.order} (piecewise {_SHAPES[self.order - 1]})"
+
+    @property
+    def x_unit(self) -> Any:
+        """For dates and times, the `pandas.Timedelta` that counts as 1 in x; otherwise None."""
+        return self._curves.series.axis.unit
+
+    @cached_property
+    def fitted(self) -> Any:
+        """The curve at every row of y, in its order and container."""
+        return self._curves.series.container.wrap(self._curves.at_rows([self._member])[:, 0])
+
+    @cached_property
+    def residuals(self) -> Any:
+        """``y - fitted``, which is NaN where y is missing."""
+        series = self._curves.series
+        return series.container.wrap(series.y - np.asarray(self.fitted))
+
+    @property
+    def knots(self) -> Any:
+        """The x at which one polynomial piece gives way to the next."""
+        return self._curves.series.axis.labels(self._trend.pieces.breaks[1:].copy())
+
+    def segments(self) -> "pd.DataFrame":
+        """Each piece's `start` and `end`, then its `level`, `slope`, `derivative_2`… at `start`."""
+        import pandas as pd
+
+        pieces, series = self._trend.pieces, self._curves.series
+        edges = series.axis.labels(np.append(pieces.breaks, series.x[-1]))
+        names = [*_DERIVATIVES, *(f"derivative_{k}" for k in range(2, self.order))]
+        columns = dict(zip(names, pieces.derivatives.T, strict=False))
+        return pd.DataFrame({"start": edges[:-1], "end": edges[1:], **columns})
+
+    def predict(self, x: Any, derivative: int = 0) -> Any:
+        """The curve, or a derivative per unit of x, anywhere. At a knot the next piece counts."""
+        return self._curves.predict(x, [self._member], derivative, None)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the data and the curve."""
+        from qtrend._results.plots import plot_curves
+
+        return plot_curves(self._curves, [self._member], self.description, ax)
+
+    def __repr__(self) -> str:
+        chosen = f" by {self.selection.rule}" if self.selection else ""
+        bound = "" if self.bound is None else f"bound={self.bound:.4g}, "
+        return (
+            f"TrendFit(tau={self.tau:.10g}, {self.description}, {bound}lam={self.lam:.4g}{chosen}, "
+            f"knots={len(self._trend.spline.starts) - 1}, objective={self.objective:.8g}, "
+            f"duality_gap={self.duality_gap:.1e})"
+        )

@@ -1,0 +1,43 @@
+"""The command line."""
+
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from qtrend import ConvergenceError
+from qtrend.cli.fit import fit
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="qtrend")
+def qtrend() -> None:
+    """Exact quantile trend filtering: robust trends and bands for data with spikes."""
+
+
+qtrend.add_command(fit)
+
+
+def main() -> None:
+    """Run a command, and turn whatever the user can mend into one line."""
+    try:
+        qtrend.main(prog_name="qtrend", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except (ValueError, ConvergenceError) as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory; fit fewer rows or fewer quantile levels at a time")
+    except click.Abort:
+        click.echo("qtrend: interrupted", err=True)
+        os._exit(130)  # An orderly exit would tear the interpreter down under a running kernel.
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    click.echo(f"qtrend: {' '.join(message.split())}", err=True)
+    sys.exit(status)

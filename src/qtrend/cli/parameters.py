@@ -1,0 +1,67 @@
+"""Kinds of command-line value, checked before any work starts."""
+
+import codecs
+from pathlib import Path
+from typing import Any
+
+import click
+
+_TABLES_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".zip", ".bz2", ".xz"}
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def numbers(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r}; give numbers separated by commas") from None
+
+
+def numbers_or_word(context: click.Context, parameter: click.Parameter, text: str) -> Any:
+    is_word = text.isalpha() and text.lower() != "inf"
+    return text.lower() if is_word else numbers(context, parameter, text)
+
+
+def number_or_text(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def encoding(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+    try:
+        b"0000".decode(name, "ignore")
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not known; try utf-8, utf-16 or cp1252") from None
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+
+def table_path(_context: click.Context, _parameter: click.Parameter, path: Path | None) -> Any:
+    if path is not None and path.suffix.lower() in _TABLES_NOT_WRITTEN:
+        raise click.BadParameter(f"the table is written as CSV; end {path.name} in .csv or .csv.gz")
+    return None if str(path) == "-" else _in_a_folder(path)
+
+
+def picture_path(_context: click.Context, _parameter: click.Parameter, path: Path | None) -> Any:
+    if path is not None and path.suffix.lower() not in _PICTURES:
+        raise click.BadParameter(f"end {path.name} in one of {', '.join(_PICTURES)}")
+    return _in_a_folder(path)
+
+
+def _in_a_folder(path: Path | None) -> Path | None:
+    if path is not None and not path.parent.is_dir():
+        raise click.BadParameter(f"the folder {path.parent} does not exist; create it first")
+    return path
+
+
+def require_distinct(*paths: Path | None) -> None:
+    """No output may replace the input or another output."""
+    given = [path.resolve() for path in paths if path is not None]
+    for index, path in enumerate(given):
+        if any(
+            path == p or (path.exists() and p.exists() and path.samefile(p)) for p in given[:index]
+        ):
+            raise click.UsageError(
+                f"{path.name} is named twice; give each output a name of its own"
+            )
