@@ -101,6 +101,9 @@ class ChainProblem:
         rows = Rows(self.rows.y[kept], weight[kept], site)
         return ChainProblem(self.x[sites], rows, self.order, self.signs)
 
+    def with_y(self, y: Floats) -> "ChainProblem":
+        return ChainProblem(self.x, replace(self.rows, y=y), self.order, self.signs)
+
     def mix(self, first: Trend, second: Trend, share: float) -> Trend:
         return self._trend(first.tau, 0.0, first.values + share * (second.values - first.values))
 

@@ -64,5 +64,8 @@ class Problem(Protocol[AnySolution]):
     def reweight(self, weight: Floats) -> Self:
         """The same problem with new weights on the rows, of which some may be 0."""
 
+    def with_y(self, y: Floats) -> Self:
+        """The same problem with new values in the rows."""
+
     def mix(self, first: AnySolution, second: AnySolution, share: float) -> AnySolution:
         """The point `share` of the way from `first` to `second`; its lam and gap are not set."""

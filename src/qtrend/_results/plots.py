@@ -90,7 +90,7 @@ def _coordinates(axis: Axis, positions: Floats) -> Any:
         return positions + axis.origin
     if isinstance(axis.times, pd.TimedeltaIndex):
         return axis.times[0].total_seconds() + positions * axis.unit.total_seconds()
-    return (axis.times[0] + pd.Index(positions) * axis.unit).values
+    return (axis.times[0] + pd.Index(positions) * axis.unit).to_numpy("datetime64[ns]")
 
 
 def _frame_the_bulk(ax: Axes, y: Floats, curves: Floats) -> int:

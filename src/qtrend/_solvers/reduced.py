@@ -174,8 +174,9 @@ class Reduced:
     def solve_exactly(self, target: float, floor: float) -> Candidate:
         """Iterate to `target`, or on to `floor` while a knot is in doubt; then go to the limit."""
         method, system, jumps = self._method, self._system, slice(self._first_jump, None)
+        working = self._working
         while True:
-            method.minimise(target * self._working.scale)
+            method.minimise(target * working.scale)
             shrinkage = method.shrinkage()
             if target <= floor or not (np.abs(shrinkage[jumps] - 0.5) < 0.45).any():
                 break
@@ -184,9 +185,13 @@ class Reduced:
         # shrinks is one whose lam is too small to have been resolved.
         iterate = method.iterate
         residual = iterate[ip.RESIDUAL]
-        small = iterate[ip.ABOVE] + iterate[ip.BELOW] < 1e-3 * self._working.scale
+        small = iterate[ip.ABOVE] + iterate[ip.BELOW] < 1e-3 * working.scale
         closing = (shrinkage > 0.5) & small
         closing[jumps] |= self._program.jump_sign * residual[jumps] > 0.0
+        # A few jumps that only follow the last digit of y are no knots.
+        effect = np.abs(residual[jumps]) * working.lengths.mean() ** (self._program.order - 1)
+        if effect[faint := effect <= working.noise].sum() <= 4.0 * working.noise:
+            closing[jumps] |= faint
         # The floor keeps rounding from sliding the curve along a direction that nothing pins.
         weights = np.maximum(iterate[ip.WEIGHT], self._stiffness * np.where(closing, 1e10, 1.0))
         weights[jumps] = np.where(closing[jumps], _RIGID, iterate[ip.WEIGHT, jumps])

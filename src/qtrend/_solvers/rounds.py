@@ -8,7 +8,7 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import Floats
-from qtrend._solvers.certificate import Audit, Candidate, audit
+from qtrend._solvers.certificate import Audit, Candidate, audit, jump_box
 from qtrend._solvers.program import Program
 from qtrend._solvers.reduced import Reduced
 from qtrend._solvers.spline import Spline
@@ -20,6 +20,7 @@ _ROUGH_TARGETS = (1e-2, 4e-4)
 _EXACT_TARGETS = (1e-10, 1e-11, 1e-11, 1e-12, 1e-9)
 _FLOOR = 1e-13
 _MAX_ROUNDS = 40
+_NEAR = 0.15
 _BOUND_ROUNDING = 1e-9
 
 
@@ -44,8 +45,8 @@ def solve(
 ) -> Outcome:
     """Minimise at `lams`, which are only first guesses where `bounds` is not NaN.
 
-    `start` is a solution nearby. To "screen" is to stop at the first exact solution of a reduced
-    program, which is near enough to compare lams by. To "uncross" is to start from the optima of
+    `start` is a solution nearby. To "screen" is to stop once the solution of a reduced program
+    is near enough to compare lams by. To "uncross" is to start from the optima of
     the separate curves. The caller must compare the gap with its allowance.
     """
     working = WorkingSet(program, lams, start)
@@ -65,7 +66,7 @@ def solve(
         pair = Reduced(program, working, bounds).solve_exactly(target, floor)
         report = audit(program, pair, working.lengths, every_offender=rounds > 6)
         outcome = _outcome(pair, report, bounds)
-        if mode == "screen":
+        if mode == "screen" and _is_near(program, pair, report):
             return outcome
         # Aim well inside the allowance, but settle for it once rounding stops the progress.
         stalled = best is not None and best.gap <= best.allowance and outcome.gap > 0.5 * best.gap
@@ -79,6 +80,20 @@ def solve(
         working.refine(pair, report, rounds)
     assert best is not None
     return best
+
+
+def _is_near(program: Program, pair: Candidate, report: Audit) -> bool:
+    """Whether the objective seems to be within a small part of what one knot gains on noise."""
+    shortfall, knots = report.row_gap, program.order
+    limits = program.jump_limits(pair.lams)
+    for spline, duals, limit in zip(pair.splines, report.knot_duals, limits, strict=True):
+        # To first order, a violation gains its size times the jumps that would move to it.
+        lo, hi = jump_box(limit, program.jump_sign)
+        most, least = (each.reduceat(duals, spline.starts) for each in (np.maximum, np.minimum))
+        excess, sizes = np.maximum(np.maximum(most - hi, lo - least), 0.0), np.abs(spline.jumps)
+        shortfall += float((excess * (sizes + np.append(sizes[1:], 0.0))).sum())
+        knots += np.count_nonzero(sizes)
+    return shortfall <= _NEAR * report.scale * knots
 
 
 def _outcome(pair: Candidate, report: Audit, bounds: Floats) -> Outcome:

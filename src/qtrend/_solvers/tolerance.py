@@ -47,9 +47,10 @@ def local_scale(x: Floats, site: Ints, y: Floats, order: int) -> float:
 
     It is the median distance of a few neighbouring rows from one polynomial, where that is not 0.
     """
+    heights = np.sort(np.abs(y[:: len(y) // _SAMPLE + 1]))
     medians = []
     for degree in {0, order - 1}:
-        misfits = _sample_misfits(x, site, y, degree)
+        misfits = _sample_misfits(x, site, y, degree, heights[len(heights) // 2])
         misfits.sort()
         medians += misfits[(len(misfits) - 1) // 2 :][:1].tolist()
     return float(min(medians, default=1.0))
@@ -66,7 +67,7 @@ def _sample(site: Ints, y: Floats, curve: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _sample_misfits(x: Floats, site: Ints, y: Floats, degree: int) -> Floats:
+def _sample_misfits(x: Floats, site: Ints, y: Floats, degree: int, usual_height: float) -> Floats:
     misfits = np.empty(_SAMPLE + 1)
     count, last = 0, degree + 1
     while last < len(y):
@@ -74,7 +75,7 @@ def _sample_misfits(x: Floats, site: Ints, y: Floats, degree: int) -> Floats:
         if degree == 0 or site[last] - site[first] <= degree:
             misfit, height = abs(y[last] - y[last - 1]) / 2.0, 0.0
         else:
-            total = norm = height = 0.0
+            total, norm, height = 0.0, 0.0, usual_height
             for i in range(first, last + 1):
                 factor = 1.0
                 for j in range(first, last + 1):

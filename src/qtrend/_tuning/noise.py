@@ -17,10 +17,26 @@ _TAIL_ROWS = 16
 _GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
 
 
-class Noise:
-    """`count` is the number of observations, and `unit` the weight of each."""
+def resolution(y: Floats) -> float:
+    """The step that y is rounded to, or 0 if it has few ties."""
+    sample = y[:: len(y) // _SAMPLE + 1]
+    levels = np.unique(sample)
+    return float(np.median(np.diff(levels))) if 1 < len(levels) <= len(sample) / 2 else 0.0
 
-    def __init__(self, rows: Rows) -> None:
+
+def dithered(y: Floats, step: float) -> Floats:
+    """Rounded data spread back over their steps. Ties hide a fit's freedom and the density."""
+    return y + step * (np.random.default_rng(0).random(len(y)) - 0.5)
+
+
+class Noise:
+    """`count` is the number of observations, and `unit` the weight of each.
+
+    `step` is the width of any dither in the rows.
+    """
+
+    def __init__(self, rows: Rows, step: float) -> None:
+        self._step = step
         self._rows, weight = rows, rows.weight
         self._is_repeated = bool(rows.site[-1] + 1 < len(weight))
         total = float(weight.sum())
@@ -83,8 +99,9 @@ class Noise:
         # Rows that the fit had to pass through would pass for a spike in the density.
         if 1.0 - len(missed) / len(residuals) <= 2.0 * freedom / len(self._share):
             residuals = missed
-        # Inside a run of ties the density is infinite, but a curve can still chase the other rows.
-        chased = 0.8 * _trimmed_mean(np.abs(missed))
+        # Inside one large tie the density is infinite, but a curve can still chase the other rows.
+        others = np.abs(missed[np.abs(missed) > self._step])
+        chased = 0.8 * _trimmed_mean(others - self._step) if len(others) else 0.0
         return np.array(
             [max(t * (1.0 - t) * _sparsity(residuals, t), min(t, 1.0 - t) * chased) for t in taus]
         )

@@ -14,7 +14,7 @@ import numpy as np
 
 from qtrend._arrays import Floats
 from qtrend._problems.protocol import AnySolution, Problem
-from qtrend._tuning.noise import Noise
+from qtrend._tuning.noise import Noise, dithered, resolution
 from qtrend._tuning.scan import Member, Scan, spread
 
 RULES = ("auto", "bic", "cv")
@@ -23,7 +23,8 @@ _WHITE = 1.5
 """Residuals with less inflation than this have no signal left in them."""
 _KNOT_PRICE, _PILOT_KNOT_PRICE = 2.5, 0.6
 # Both prices rise with the share of rows that are knots, which keeps away from interpolation.
-_CROWDING, _PILOT_CROWDING = 2.0, 14.0
+_CROWDING, _PILOT_CROWDING, _MOST_CROWDED = 2.0, 14.0, 1.5
+_SEGMENT_PARTS = 5.0
 _INFLATION_POWER = 0.9
 """Under 1, because a pilot that misses some signal overstates the inflation."""
 
@@ -46,7 +47,10 @@ def choose_lams(
     folds: Sequence[tuple[Floats, Floats]],
 ) -> tuple[Choice, list[float], Sequence[AnySolution | None]]:
     """The choice, the lam for each tau, and a fit near each to start from."""
-    search = _Search(problem, taus)
+    step = 0.0 if rule == "cv" else resolution(problem.rows.y)
+    search = _Search(
+        problem.with_y(dithered(problem.rows.y, step)) if step else problem, taus, step
+    )
     if rule == "cv":
         scan, cost = search.cross_validate(folds)
     else:
@@ -66,14 +70,14 @@ def choose_lams(
     lams = scan.lam(best) * search.factors
     tried = np.array([scan.lam(point) for point in points[::-1]]) * search.factors.max()
     choice = Choice(rule, tried, criterion[::-1], freedom[::-1], float(lams.max()))
-    return choice, lams.tolist(), [None] * len(taus) if rule == "cv" else scan.nearest(best)
+    return choice, lams.tolist(), [None] * len(taus) if rule == "cv" or step else scan.nearest(best)
 
 
 class _Search(Generic[AnySolution]):
     """Each rule walks a scan, and returns its criterion as a function of the grid point."""
 
-    def __init__(self, problem: Problem[AnySolution], taus: Sequence[float]) -> None:
-        self._problem, self._taus, self._noise = problem, taus, Noise(problem.rows)
+    def __init__(self, problem: Problem[AnySolution], taus: Sequence[float], step: float) -> None:
+        self._problem, self._taus, self._noise = problem, taus, Noise(problem.rows, step)
         self.factors = np.array([spread(tau) for tau in taus])
         self.scan = self._scan(taus)
         # The noise is measured about the median, which a change in spread does not move.
@@ -94,15 +98,33 @@ class _Search(Generic[AnySolution]):
 
     def auto(self) -> Cost:
         """Loss, plus a price per knot that grows with the noise and with its correlation."""
-        pilot = self._pilot()
-        inflation = self._inflation(self._median, pilot)
-        self.price = _KNOT_PRICE * self._problem.knot_worth * inflation**_INFLATION_POWER
-        return self._penalise(pilot, _CROWDING, inflation)
+        misfit, median = self._pilot_criterion(), self._median
+        median.walk(misfit, self._is_white(median), median.top)
+
+        def is_unbiased(point: int) -> bool:
+            """Residuals that stay on one side for much of a segment show bias, not noise."""
+            segment = self._noise.count / median.freedom(point)
+            return self._inflation(median, point) <= max(segment / _SEGMENT_PARTS, _WHITE)
+
+        def measure(point: int) -> tuple[int, float]:
+            # What a fit keeps in spite of the price is signal, so the pilot is at least as close.
+            closer = sorted({each for each in [*median.points, point] if each >= point})
+            closer = closer[closer.index(min(closer, key=misfit)) :]
+            pilot = next(filter(is_unbiased, closer), None)
+            if pilot is None:  # No noise shows, however close the fit: the data are the curve.
+                self.scan.most_freedom = math.inf
+                pilot, inflation = median.last, 1.0
+            else:
+                inflation = self._inflation(median, pilot)
+            self.price = _KNOT_PRICE * self._problem.knot_worth * inflation**_INFLATION_POWER
+            return pilot, inflation
+
+        return self._penalise(measure, median.points[0], _CROWDING)
 
     def bic(self) -> Cost:
         """2·loss/σ + freedom·log n, where σ is τ(1-τ) over the density of the noise."""
         self.price = math.log(max(self._noise.count, 2.0))
-        return self._penalise(self.scan.top, 0.0, 1.0)
+        return self._penalise(lambda point: (point, 1.0), self.scan.top, 0.0)
 
     def cross_validate(
         self, folds: Sequence[tuple[Floats, Floats]]
@@ -116,8 +138,8 @@ class _Search(Generic[AnySolution]):
         scan.walk(scan.loss, self._is_white(scan), scan.top)
         return scan, scan.loss
 
-    def _pilot(self) -> int:
-        """The median that best explains the data together with AR(1) noise.
+    def _pilot_criterion(self) -> Cost:
+        """How badly a median explains the data together with AR(1) noise.
 
         Loss alone cannot separate a trend from correlated noise. But a rough curve gains nothing
         on noise that the previous residual predicts, and a smooth one loses on a real trend.
@@ -132,16 +154,18 @@ class _Search(Generic[AnySolution]):
             knots = self._crowded(median.freedom(point), _PILOT_CROWDING)
             return misfit + _PILOT_KNOT_PRICE * problem.knot_worth * knots
 
-        return median.walk(cost, self._is_white(median), median.top)
+        return cost
 
-    def _penalise(self, point: int, crowding: float, inflation: float) -> Cost:
-        """Walk from `point`, and measure the noise again whenever a closer fit wins."""
+    def _penalise(
+        self, measure: Callable[[int], tuple[int, float]], point: int, crowding: float
+    ) -> Cost:
+        """Choose, and measure the noise again whenever a fit closer than its pilot wins."""
         while True:
-            cost = self._criterion(self._median[point][0], crowding)
-            best = self.scan.walk(cost, self._is_white(self.scan, inflation), point)
-            if best <= point:
+            pilot, inflation = measure(point)
+            cost = self._criterion(self._median[pilot][0], crowding)
+            point = self.scan.walk(cost, self._is_white(self.scan, inflation), pilot)
+            if point <= pilot:
                 return cost
-            point = best
 
     def _criterion(self, median: AnySolution, crowding: float) -> Cost:
         fitted, noise = self._problem.fitted(median), self._noise
@@ -156,4 +180,4 @@ class _Search(Generic[AnySolution]):
         return cost
 
     def _crowded(self, freedom: float, crowding: float) -> float:
-        return freedom * (1.0 + crowding * freedom / len(self._problem.rows.y))
+        return freedom * (1.0 + min(crowding * freedom / len(self._problem.rows.y), _MOST_CROWDED))

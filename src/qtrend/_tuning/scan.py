@@ -46,9 +46,9 @@ class Scan(Generic[AnySolution]):
         # Below this a curve would follow single outliers.
         lowest = max(4.0 * interpolating * max(m.tau, 1.0 - m.tau) / m.factor for m in members)
         self._ratio = problem.lam_step ** (1.0 / _STRIDE)
-        self._last = max(int(math.log(self._highest / lowest, self._ratio) + 0.123), 0)
-        self._most_freedom = len(problem.rows.y) / 2.0
-        self.top = min(2 * _STRIDE, self._last)
+        self.last = max(int(math.log(self._highest / lowest, self._ratio) + 0.123), 0)
+        self.most_freedom = len(problem.rows.y) / 2.0
+        self.top = min(2 * _STRIDE, self.last)
         """Where to begin: the points before it seldom have a knot."""
         self._solved: dict[int, list[AnySolution]] = {}
         self._losses: dict[int, float] = {}
@@ -90,7 +90,7 @@ class Scan(Generic[AnySolution]):
     def points(self) -> list[int]:
         """Those solved, without the fits so near interpolation that their residuals say nothing."""
         solved = sorted(self._solved)
-        return [p for p in solved if p == solved[0] or self.freedom(p) <= self._most_freedom]
+        return [p for p in solved if p == solved[0] or self.freedom(p) <= self.most_freedom]
 
     def walk(
         self, cost: Callable[[int], float], is_spent: Callable[[int], bool], start: int
@@ -104,12 +104,12 @@ class Scan(Generic[AnySolution]):
         def best() -> int:
             return min(self.points, key=cost)
 
-        point = start = min(start, self._last)
-        while (freedom := self.freedom(point)) <= self._most_freedom and point < self._last:
+        point = start = min(start, self.last)
+        while (freedom := self.freedom(point)) <= self.most_freedom and point < self.last:
             is_past = point >= best() + 2 * _STRIDE and freedom >= self.freedom(best()) + 3
-            if is_past and (freedom > self._most_freedom / 2.0 or is_spent(point)):
+            if is_past and (freedom > self.most_freedom / 2.0 or is_spent(point)):
                 break
-            point = min(point + _STRIDE, self._last)
+            point = min(point + _STRIDE, self.last)
         point = start
         while any(each.roughness for each in self[point]) and point > max(best() - 2 * _STRIDE, 0):
             point = max(point - _STRIDE, 0)
@@ -117,5 +117,5 @@ class Scan(Generic[AnySolution]):
 
     def fill(self, point: int) -> None:
         """Solve both neighbours of `point`."""
-        for neighbour in (max(point - 1, 0), min(point + 1, self._last)):
+        for neighbour in (max(point - 1, 0), min(point + 1, self.last)):
             self.freedom(neighbour)

@@ -64,7 +64,9 @@ def read_table(path: Path, names: Sequence[str], encoding: str) -> Table:
             f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8, "
             "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         ) from None
-    except (csv.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except csv.Error as error:
+        raise ValueError(f"{path} is not CSV ({error}); look for a quote left open") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is damaged ({error}); save or download it again") from None
 
 
@@ -73,13 +75,13 @@ def _is_gzip(path: Path) -> bool:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.lstrip("#").casefold().split())
+    return " ".join(name.strip('#" ').casefold().split())
 
 
-def _reader(lines: Iterable[str], separator: str) -> "Reader":
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> "Reader":
     if separator == " ":
         lines = (line.strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator in ", ;|")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict)
 
 
 def _is_blank(row: Sequence[str]) -> bool:
@@ -90,7 +92,7 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str]:
     """The line and separator that show every name; of several, those that suit the next rows."""
     wanted, best, nearest = {_plain(name) for name in names}, None, (-1, 0, [""])
     for separator in _SEPARATORS:
-        rows = [next(_reader([line], separator), []) for line in lines]
+        rows = [next(_reader([line], separator, False), []) for line in lines]
         for number, row in enumerate(rows):
             found = wanted & {_plain(cell) for cell in row}
             below = [each for each in rows[number + 1 : number + 20] if not _is_blank(each)]
@@ -110,7 +112,7 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str]:
 
 
 def _split(lines: list[str], skipped: int, separator: str) -> Table:
-    reader = _reader(islice(lines, skipped, None), separator)
+    reader = _reader(islice(lines, skipped, None), separator, True)
     header = next(reader)
     width, first = len(header), skipped + reader.line_num + 1
     cells: list[str] = []
