@@ -13,7 +13,7 @@ from qtrend._errors import ConvergenceError
 from qtrend._problems.pieces import Pieces
 from qtrend._problems.protocol import Rows, Solution
 from qtrend._problems.scaled import Scaled, usual_step
-from qtrend._solvers import rounds
+from qtrend._solvers import rounds, windows
 from qtrend._solvers.losses import check_loss, snap
 from qtrend._solvers.program import SMALLEST_LAM, Program
 from qtrend._solvers.spline import Spline, interpolate
@@ -136,31 +136,32 @@ class ChainProblem:
         program = Program(scaled.chain, tuple(taus), order, self.signs)
         lam_unit, roughness_unit = scaled.lam_unit(order), scaled.roughness_unit(order)
         prices = np.minimum(lams, 0.0 if unpriced else self.largest_lam(len(taus))) / lam_unit
+        prices = np.maximum(prices, SMALLEST_LAM)
         budgets = np.array(bounds) / roughness_unit * (math.nan if unpriced else 1.0)
         splines = [each.internal for each in start or () if each.internal is not None]
         usable = len(splines) == len(taus) and all(s.order == program.order for s in splines)
+        outcome = None
         with np.errstate(all="ignore"):  # A breakdown shows in the gap.
-            outcome = rounds.solve(
-                program,
-                np.maximum(prices, SMALLEST_LAM),
-                budgets,
-                splines if usable else None,
-                mode,
+            if np.isnan(budgets).all():
+                outcome = windows.solve(program, prices, mode == "screen")
+            outcome = outcome or rounds.solve(
+                program, prices, budgets, splines if usable else None, mode
             )
+        pair, report = outcome.pair, outcome.report
         unit = scaled.weight * scaled.scale
-        if mode != "screen" or not np.isfinite(outcome.roughness).all():
-            _require_optimal(outcome.gap * unit, outcome.allowance * unit)
+        if mode != "screen" or not np.isfinite(report.roughness).all():
+            _require_optimal(outcome.gap * unit, report.allowance * unit)
 
-        trends, noise = [], outcome.noise * scaled.scale
-        for k, (tau, internal) in enumerate(zip(taus, outcome.splines, strict=True)):
-            values = outcome.curves[k] * scaled.scale + scaled.centre
+        trends, noise = [], report.noise * scaled.scale
+        for k, (tau, internal) in enumerate(zip(taus, pair.splines, strict=True)):
+            values = report.values[k] * scaled.scale + scaled.centre
             snap(self.rows.site, self.rows.y, values, noise)
             if sign := self.signs.get(1):
                 values = sign * np.maximum.accumulate(sign * values)
             lam = lams[k]
             if not math.isnan(bounds[k]):
-                binds = outcome.roughness[k] >= (1.0 - 1e-9) * budgets[k]
-                lam = float(outcome.lams[k] * lam_unit) if binds else 0.0
+                binds = report.roughness[k] >= (1.0 - 1e-9) * budgets[k]
+                lam = float(pair.lams[k] * lam_unit) if binds else 0.0
             spline = scaled.restore(internal.trimmed()) if program.order == self.order else None
             trend = self._trend(tau, lam, values, spline, noise)
             trends.append(replace(trend, gap=outcome.gap * unit / len(taus), internal=internal))

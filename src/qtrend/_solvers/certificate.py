@@ -49,6 +49,7 @@ class Audit:
     row_gap: float
     gap: float
     allowance: float
+    """The largest gap that counts as optimal."""
 
 
 def measure(

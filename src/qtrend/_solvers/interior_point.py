@@ -108,21 +108,25 @@ class InteriorPoint:
         lost: Floats = -(iterate[D_ABOVE] + iterate[D_BELOW]) / (iterate[ABOVE] + iterate[BELOW])
         return lost
 
-    def duals(self, free: Flags | None = None) -> Floats:
-        """The dual, read from its slack beside a limit, so that an outlier's is right on it.
+    def duals(self) -> Floats:
+        """The dual, read from its slack beside a limit, so that an outlier's is right on it."""
+        return _read_duals(self.iterate, self._limits[0], self._limits[1])
 
-        The `free` duals, those that end inside their box, are moved to restore Aᵀa = 0. Where the
-        minimiser is not unique, the last and worst conditioned iterations disturb it.
+    def final_duals(self, free: Flags) -> Floats:
+        """The dual at the end of the step that `shrinkage` looked along. No iteration may follow.
+
+        The `free` duals, those that end inside their box, are then moved to restore Aᵀa = 0. Where
+        the minimiser is not unique, the last and worst conditioned iterations disturb it.
         """
         iterate, (lo, hi) = self.iterate, self._limits
-        duals = _read_duals(iterate, lo, hi)
-        if free is not None:
-            room = np.minimum(iterate[HI_SLACK], iterate[LO_SLACK])
-            weights = np.maximum(room, 1e-6 * (hi - lo)) ** 2
-            drift = duals.copy()
-            self._system.factor(weights)
-            self._system.solve(drift)
-            duals -= free * weights * drift
+        if self._border is None:  # A slack bound's lam would land on 0, where no solve can start.
+            _advance(iterate, 0.0, 1.0)
+        room = np.minimum(iterate[HI_SLACK], iterate[LO_SLACK])
+        weights, duals = np.maximum(room, 1e-6 * (hi - lo)) ** 2, self.duals()
+        drift = duals.copy()
+        self._system.factor(weights)
+        self._system.solve(drift)
+        duals -= free * weights * drift
         return duals
 
     def _predict(self) -> tuple[float, float, float]:

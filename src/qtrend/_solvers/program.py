@@ -29,6 +29,12 @@ class Chain:
     def sites(self) -> int:
         return int(self.site[-1]) + 1
 
+    def window(self, first: int, end: int) -> "Chain":
+        """The rows at the sites from `first` up to `end`."""
+        rows = slice(*self.site.searchsorted([first, end]))
+        x = self.x[first : end + len(self.x) - self.sites]
+        return Chain(x, self.site[rows] - first, self.y[rows], self.weight[rows], self.step)
+
     @cached_property
     def weight_before(self) -> Floats:
         """The total weight of the sites before each, and then of all."""

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from qtrend._arrays import Flags, Floats, Ints
+from qtrend._arrays import Floats, Ints
 from qtrend._solvers import interior_point as ip
 from qtrend._solvers.budgets import Budgets
 from qtrend._solvers.certificate import Candidate
@@ -169,7 +169,8 @@ class Reduced:
     def solve_roughly(self, target: float) -> Candidate:
         """An interior point, with a mean gap of `target` times the residual scale."""
         self._method.minimise(target * self._working.scale)
-        return self._candidate(self._system.states, self._method.iterate[ip.RESIDUAL], None)
+        residual = self._method.iterate[ip.RESIDUAL]
+        return self._candidate(self._system.states, residual, self._method.duals())
 
     def solve_exactly(self, target: float, floor: float) -> Candidate:
         """Iterate to `target`, or on to `floor` while a knot is in doubt; then go to the limit."""
@@ -202,14 +203,14 @@ class Reduced:
             self._budgets.settle(system, residual, force, closing)
         residual = residual - force
         residual[jumps][closing[jumps]] = 0.0
-        return self._candidate(system.states + system.steps, residual, closing)
+        states = system.states + system.steps
+        return self._candidate(states, residual, method.final_duals(closing))
 
-    def _candidate(self, states: Floats, residual: Floats, free: Flags | None) -> Candidate:
+    def _candidate(self, states: Floats, residual: Floats, duals: Floats) -> Candidate:
         program, working = self._program, self._working
         lams = working.lams.copy()
         if self._budgets is not None:
             lams[self._bounded] = np.maximum(self._budgets.lams, SMALLEST_LAM)
-        duals = self._method.duals(free)
         # Even weights give gains that damp the costates' drift over the dual's own length scale.
         even = self._weights.copy()
         even[self._first_jump :] = working.lengths.mean() ** (2 * program.order - 1)

@@ -26,14 +26,16 @@ _BOUND_ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Outcome:
-    splines: list[Spline]
-    curves: list[Floats]
-    lams: Floats
-    roughness: Floats
-    noise: float
+    pair: Candidate
+    report: Audit
     gap: float
-    allowance: float
-    """The largest gap that counts as optimal."""
+
+    @classmethod
+    def of(cls, pair: Candidate, report: Audit, bounds: Floats) -> "Outcome":
+        """Under a bound, the dual's value is the penalised one less lam · bound."""
+        spare = np.where(np.isnan(bounds), 0.0, bounds - report.roughness)
+        overspent = (spare < -_BOUND_ROUNDING * report.roughness).any()
+        return cls(pair, report, math.inf if overspent else report.gap + pair.lams @ np.abs(spare))
 
 
 def solve(
@@ -50,9 +52,10 @@ def solve(
     the separate curves. The caller must compare the gap with its allowance.
     """
     working = WorkingSet(program, lams, start)
-    rough = _ROUGH_TARGETS[: 1 if start is not None or mode == "screen" else 2]
+    rough: tuple[float, ...] = _ROUGH_TARGETS[: 1 if start is not None or mode == "screen" else 2]
     if mode == "uncross" and start is not None:
         working.resume(start)
+        rough = ()
     for target in rough:
         if working.is_whole:
             break
@@ -65,16 +68,18 @@ def solve(
         floor = target if mode == "screen" else _FLOOR
         pair = Reduced(program, working, bounds).solve_exactly(target, floor)
         report = audit(program, pair, working.lengths, every_offender=rounds > 6)
-        outcome = _outcome(pair, report, bounds)
+        outcome = Outcome.of(pair, report, bounds)
         if mode == "screen" and _is_near(program, pair, report):
             return outcome
         # Aim well inside the allowance, but settle for it once rounding stops the progress.
-        stalled = best is not None and best.gap <= best.allowance and outcome.gap > 0.5 * best.gap
+        stalled = (
+            best is not None and best.gap <= best.report.allowance and outcome.gap > 0.5 * best.gap
+        )
         if best is None or not best.gap < outcome.gap:
             best = outcome
         whole_rounds += working.is_whole
         hopeless = whole_rounds == len(_EXACT_TARGETS) or not math.isfinite(report.row_gap)
-        if stalled or hopeless or outcome.gap <= 0.03 * outcome.allowance:
+        if stalled or hopeless or outcome.gap <= 0.03 * report.allowance:
             break
         _progress.report(_progress.FITTING)
         working.refine(pair, report, rounds)
@@ -94,14 +99,3 @@ def _is_near(program: Program, pair: Candidate, report: Audit) -> bool:
         shortfall += float((excess * (sizes + np.append(sizes[1:], 0.0))).sum())
         knots += np.count_nonzero(sizes)
     return shortfall <= _NEAR * report.scale * knots
-
-
-def _outcome(pair: Candidate, report: Audit, bounds: Floats) -> Outcome:
-    """Under a bound, the dual's value is the penalised one less lam · bound."""
-    spare = np.where(np.isnan(bounds), 0.0, bounds - report.roughness)
-    overspent = (spare < -_BOUND_ROUNDING * report.roughness).any()
-    gap = math.inf if overspent else report.gap + float(pair.lams @ np.abs(spare))
-    curves = report.values[: len(pair.splines)]
-    return Outcome(
-        pair.splines, curves, pair.lams, report.roughness, report.noise, gap, report.allowance
-    )

@@ -11,7 +11,7 @@ from qtrend._solvers.tolerance import Tolerance
 
 # The whole program is solved at once under this many rows or this length, or over this share of
 # candidate knots.
-_FEW_ROWS, _SHORT_LENGTH, _CROWDED = 2000, 4.0, 0.25
+_FEW_ROWS, _SHORT_LENGTH, _CROWDED = 2000, 5.5, 0.25
 # The spacing of the first candidates and the longest stage, in units of the curve's length.
 _GRID, _LONGEST = 2.0, 8.0
 # How near its limit a dual must be for its knot to stay a candidate, in and out of focus.
