@@ -148,9 +148,11 @@ class ChainProblem:
                 program, prices, budgets, splines if usable else None, mode
             )
         pair, report = outcome.pair, outcome.report
-        unit = scaled.weight * scaled.scale
+        gap, allowance = (
+            each * scaled.weight * scaled.scale for each in (outcome.gap, report.allowance)
+        )
         if mode != "screen" or not np.isfinite(report.roughness).all():
-            _require_optimal(outcome.gap * unit, report.allowance * unit)
+            _require_optimal(gap, allowance)
 
         trends, noise = [], report.noise * scaled.scale
         for k, (tau, internal) in enumerate(zip(taus, pair.splines, strict=True)):
@@ -164,7 +166,11 @@ class ChainProblem:
                 lam = float(pair.lams[k] * lam_unit) if binds else 0.0
             spline = scaled.restore(internal.trimmed()) if program.order == self.order else None
             trend = self._trend(tau, lam, values, spline, noise)
-            trends.append(replace(trend, gap=outcome.gap * unit / len(taus), internal=internal))
+            trends.append(
+                replace(
+                    trend, gap=gap / len(taus), allowance=allowance / len(taus), internal=internal
+                )
+            )
         return trends
 
     def _solve_steps(self, tau: float, lam: float, screen: bool) -> Trend:
@@ -180,7 +186,7 @@ class ChainProblem:
         infeasibility = audit_steps(*problem, *prices, trend.values) / reach
         gap = tolerance.gap(0.0, infeasibility, trend.loss + price * trend.roughness)
         _require_optimal(gap if infeasibility < 1e-6 else math.inf, tolerance.allowance)
-        return replace(trend, gap=gap)
+        return replace(trend, gap=gap, allowance=tolerance.allowance)
 
     def _trend(
         self,
@@ -196,7 +202,6 @@ class ChainProblem:
             lam=lam,
             loss=check_loss(self.rows.y, self.rows.weight, tau, self._by_row(values)),
             roughness=math.factorial(self.order - 1) * float(np.abs(spline.jumps).sum()),
-            gap=0.0,
             freedom=min(len(spline.starts) + self.order - 1, len(self.x)),
             x=self.x,
             values=values,

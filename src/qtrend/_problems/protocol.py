@@ -14,7 +14,9 @@ class Solution:
     lam: float
     loss: float
     roughness: float
-    gap: float
+    gap: float = 0.0
+    allowance: float = 0.0
+    """The largest gap that counts as optimal."""
     freedom: int
     """The degrees of freedom."""
 

@@ -104,7 +104,7 @@ class InteriorPoint:
         """
         iterate = self.iterate
         _advance(iterate, 0.0, 0.0)
-        self._predict()
+        self._dual_step = min(self._predict()[1], 1.0)
         lost: Floats = -(iterate[D_ABOVE] + iterate[D_BELOW]) / (iterate[ABOVE] + iterate[BELOW])
         return lost
 
@@ -120,7 +120,7 @@ class InteriorPoint:
         """
         iterate, (lo, hi) = self.iterate, self._limits
         if self._border is None:  # A slack bound's lam would land on 0, where no solve can start.
-            _advance(iterate, 0.0, 1.0)
+            _advance(iterate, 0.0, self._dual_step)
         room = np.minimum(iterate[HI_SLACK], iterate[LO_SLACK])
         weights, duals = np.maximum(room, 1e-6 * (hi - lo)) ** 2, self.duals()
         drift = duals.copy()

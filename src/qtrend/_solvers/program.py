@@ -98,7 +98,8 @@ class Program:
         chain, r, taus = self.chain, self.order, np.array(self.taus)
         force = 2.0 * np.sqrt(taus * (1.0 - taus)) * chain.step ** (r - 1)
         lengths = (math.factorial(r) * self.jump_limits(lams) / force) ** (1.0 / r)
-        least = math.sqrt(chain.sites) if self.jump_sign else 1.0
+        # These shapes smooth the curve by themselves, whatever lam is.
+        least = math.sqrt(chain.sites) if self.jump_sign or 2 in self.signs else 1.0
         bounded: Floats = np.minimum(np.maximum(lengths, least), max(chain.sites / (8 * r), 1.0))
         return bounded
 

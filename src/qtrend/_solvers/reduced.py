@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from qtrend._arrays import Floats, Ints
+from qtrend._arrays import Flags, Floats, Ints
 from qtrend._solvers import interior_point as ip
 from qtrend._solvers.budgets import Budgets
 from qtrend._solvers.certificate import Candidate
@@ -47,7 +47,8 @@ class Reduced:
         self._groups: list[_Groups] = []
         self._system, hinges, self._places = self._assemble()
         self._weights = hinges[_WEIGHT].copy()
-        self._stiffness = (hinges[_HI] - hinges[_LO]) ** 2 / self._weights
+        self._levers = (hinges[_HI] - hinges[_LO]) / self._weights
+        self._open_side = hinges[_OPEN_SIDE].copy()
         self._first_jump = hinges.shape[1] - sum(len(each) - 1 for each in working.starts)
         self._budgets = self._border(bounds) if len(self._bounded) else None
         length = float(working.lengths.mean())
@@ -174,27 +175,43 @@ class Reduced:
 
     def solve_exactly(self, target: float, floor: float) -> Candidate:
         """Iterate to `target`, or on to `floor` while a knot is in doubt; then go to the limit."""
-        method, system, jumps = self._method, self._system, slice(self._first_jump, None)
-        working = self._working
+        method, working, rows = self._method, self._working, slice(self._first_jump)
         while True:
             method.minimise(target * working.scale)
             shrinkage = method.shrinkage()
-            if target <= floor or not (np.abs(shrinkage[jumps] - 0.5) < 0.45).any():
+            if target <= floor or not (np.abs(shrinkage[self._first_jump :] - 0.5) < 0.45).any():
                 break
             target = max(target * 1e-2, floor)
-        # One more least-squares step puts the closing hinges on their corners. A large hinge that
-        # shrinks is one whose lam is too small to have been resolved.
-        iterate = method.iterate
-        residual = iterate[ip.RESIDUAL]
-        small = iterate[ip.ABOVE] + iterate[ip.BELOW] < 1e-3 * working.scale
-        closing = (shrinkage > 0.5) & small
-        closing[jumps] |= self._program.jump_sign * residual[jumps] > 0.0
+        # Nearly degenerate data can make a hinge look closed when the others leave it no room.
+        # More proof is then asked for; a hinge left open only adds a faint knot.
+        leeway = (working.noise + 1e-11 * working.scale) / self._levers[rows]
+        for sure in 0.8, 0.99, 0.9999:
+            closing = self._closing(shrinkage > sure)
+            states, residual = self._close(closing)
+            strain = np.where(closing, np.abs(residual), residual * self._open_side)
+            if (strain[rows] <= leeway).all():
+                break
+        return self._candidate(states, residual, method.final_duals(closing))
+
+    def _closing(self, shrinking: Flags) -> Flags:
+        iterate, working, jumps = self._method.iterate, self._working, slice(self._first_jump, None)
+        # A large hinge that shrinks is one whose lam is too small to have been resolved.
+        closing: Flags = shrinking & (iterate[ip.ABOVE] + iterate[ip.BELOW] < 1e-3 * working.scale)
+        residual = iterate[ip.RESIDUAL, jumps]
+        closing[jumps] |= self._open_side[jumps] * residual > 0.0
         # A few jumps that only follow the last digit of y are no knots.
-        effect = np.abs(residual[jumps]) * working.lengths.mean() ** (self._program.order - 1)
+        effect = np.abs(residual) * working.lengths.mean() ** (self._program.order - 1)
         if effect[faint := effect <= working.noise].sum() <= 4.0 * working.noise:
             closing[jumps] |= faint
+        return closing
+
+    def _close(self, closing: Flags) -> tuple[Floats, Floats]:
+        """The states and residuals after a least-squares step puts hinges on their corners."""
+        iterate, system, jumps = self._method.iterate, self._system, slice(self._first_jump, None)
+        residual = iterate[ip.RESIDUAL]
         # The floor keeps rounding from sliding the curve along a direction that nothing pins.
-        weights = np.maximum(iterate[ip.WEIGHT], self._stiffness * np.where(closing, 1e10, 1.0))
+        floor = self._weights * self._levers**2 * np.where(closing, 1e10, 1.0)
+        weights = np.maximum(iterate[ip.WEIGHT], floor)
         weights[jumps] = np.where(closing[jumps], _RIGID, iterate[ip.WEIGHT, jumps])
         force = weights * np.where(closing, residual, 0.0)
         system.factor(weights)
@@ -203,8 +220,7 @@ class Reduced:
             self._budgets.settle(system, residual, force, closing)
         residual = residual - force
         residual[jumps][closing[jumps]] = 0.0
-        states = system.states + system.steps
-        return self._candidate(states, residual, method.final_duals(closing))
+        return system.states + system.steps, residual
 
     def _candidate(self, states: Floats, residual: Floats, duals: Floats) -> Candidate:
         program, working = self._program, self._working

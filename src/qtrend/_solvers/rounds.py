@@ -79,7 +79,7 @@ def solve(
             best = outcome
         whole_rounds += working.is_whole
         hopeless = whole_rounds == len(_EXACT_TARGETS) or not math.isfinite(report.row_gap)
-        if stalled or hopeless or outcome.gap <= 0.03 * report.allowance:
+        if stalled or hopeless or outcome.gap <= (1.0 if working.is_whole else 0.03) * report.allowance:
             break
         _progress.report(_progress.FITTING)
         working.refine(pair, report, rounds)

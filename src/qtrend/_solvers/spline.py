@@ -49,8 +49,11 @@ def pad(x: Floats, order: int) -> Floats:
 
 def interpolate(x: Floats, values: Floats, order: int, noise: float = 0.0) -> Spline:
     """The spline through `values` at the sites `x`, without the knots that rounding explains."""
-    starts, states, jumps = _interpolate(order, x, values, noise)
-    return Spline(starts, states, jumps)
+    if order == 1 and noise == 0.0:  # The common case needs no table of differences.
+        starts = np.concatenate([[0], np.flatnonzero(values[1:] != values[:-1]) + 1])
+        levels = values[starts]
+        return Spline(starts, levels[:, None], np.concatenate([[0.0], levels[1:] - levels[:-1]]))
+    return Spline(*_interpolate(order, x, values, noise))
 
 
 @kernel
@@ -73,7 +76,7 @@ def _interpolate(
         # Comparing with the piece's start, not the previous site, keeps small jumps from adding up.
         first = starts[kept - 1]
         jump = difference[i] - difference[first]
-        if abs(jump) > (error[i] + error[first] if order > 1 else noise):
+        if abs(jump) > error[i] + error[first]:
             starts[kept], jumps[kept] = i, jump
             for k in range(order):
                 states[kept, k] = states[i, k]

@@ -109,15 +109,35 @@ def _trim(
     return count, outer, np.nan
 
 
-@kernel
 def fit_steps(site: Ints, y: Floats, weight: Floats, tau: float, down: float, up: float) -> Floats:
     """The level at each site, where a unit fall costs `down` and a unit rise `up` (or infinity).
 
     Of several minimisers this is the midpoint of the lowest and the highest. That is unbiased, and
     curves for different tau at one price never cross.
     """
-    rows, sites = len(y), site[-1] + 1
-    heap, clips = np.empty((rows + 1, 2)), np.empty((sites, 4))
+    # NumPy asks the system for large pages, which a kernel's own arrays do not get.
+    heap, clips, levels = (
+        np.empty((len(y) + 1, 2)),
+        np.empty((site[-1] + 1, 4)),
+        np.empty(site[-1] + 1),
+    )
+    _fit(site, y, weight, tau, down, up, heap, clips, levels)
+    return levels
+
+
+@kernel
+def _fit(
+    site: Ints,
+    y: Floats,
+    weight: Floats,
+    tau: float,
+    down: float,
+    up: float,
+    heap: Floats,
+    clips: Floats,
+    levels: Floats,
+) -> None:
+    rows, sites = len(y), len(levels)
     count = 0
     # How far each end's slope is from its clip; 0 in the steady state, so no rounding builds up.
     low_spare, high_spare = down, up
@@ -145,13 +165,11 @@ def fit_steps(site: Ints, y: Floats, weight: Floats, tau: float, down: float, up
         clips[here, 0], clips[here, 1] = low_outer, high_inner
         clips[here, 2], clips[here, 3] = low_inner, high_outer
 
-    levels = np.empty(sites)
     lowest, highest = clips[sites - 1, 0], clips[sites - 1, 2]
     for index in range(sites - 1, -1, -1):
         lowest = min(max(lowest, clips[index, 0]), clips[index, 1])
         highest = min(max(highest, clips[index, 2]), clips[index, 3])
         levels[index] = lowest if lowest == highest else 0.5 * lowest + 0.5 * highest
-    return levels
 
 
 @kernel

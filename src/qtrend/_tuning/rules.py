@@ -83,12 +83,13 @@ class _Search(Generic[AnySolution]):
         # The noise is measured about the median, which a change in spread does not move.
         self._median = self.scan if list(taus) == [0.5] else self._scan([0.5])
         self.price = 0.0
+        self._inflation = cache(self._measure_inflation)
 
     def _scan(self, taus: Sequence[float]) -> Scan[AnySolution]:
         weight = self._problem.rows.weight
         return Scan(self._problem, [Member(self._problem, t, spread(t), weight) for t in taus])
 
-    def _inflation(self, scan: Scan[AnySolution], point: int) -> float:
+    def _measure_inflation(self, scan: Scan[AnySolution], point: int) -> float:
         """Of the fit nearest the median."""
         solution = min(scan[point], key=lambda each: abs(each.tau - 0.5))
         return self._noise.inflation(self._problem.fitted(solution))
@@ -99,7 +100,7 @@ class _Search(Generic[AnySolution]):
     def auto(self) -> Cost:
         """Loss, plus a price per knot that grows with the noise and with its correlation."""
         misfit, median = self._pilot_criterion(), self._median
-        median.walk(misfit, self._is_white(median), median.top)
+        median.walk(misfit, self._is_white(median), median.top, self._is_white(median, 0.7))
 
         def is_unbiased(point: int) -> bool:
             """Residuals that stay on one side for much of a segment show bias, not noise."""
@@ -108,7 +109,9 @@ class _Search(Generic[AnySolution]):
 
         def measure(point: int) -> tuple[int, float]:
             # What a fit keeps in spite of the price is signal, so the pilot is at least as close.
-            closer = sorted({each for each in [*median.points, point] if each >= point})
+            closer = sorted(
+                {each for each in median.points if each >= point} | {max(point, median.points[0])}
+            )
             closer = closer[closer.index(min(closer, key=misfit)) :]
             pilot = next(filter(is_unbiased, closer), None)
             if pilot is None:  # No noise shows, however close the fit: the data are the curve.
@@ -119,7 +122,7 @@ class _Search(Generic[AnySolution]):
             self.price = _KNOT_PRICE * self._problem.knot_worth * inflation**_INFLATION_POWER
             return pilot, inflation
 
-        return self._penalise(measure, median.points[0], _CROWDING)
+        return self._penalise(measure, 0, _CROWDING)
 
     def bic(self) -> Cost:
         """2·loss/σ + freedom·log n, where σ is τ(1-τ) over the density of the noise."""

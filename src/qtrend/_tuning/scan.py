@@ -48,8 +48,9 @@ class Scan(Generic[AnySolution]):
         self._ratio = problem.lam_step ** (1.0 / _STRIDE)
         self.last = max(int(math.log(self._highest / lowest, self._ratio) + 0.123), 0)
         self.most_freedom = len(problem.rows.y) / 2.0
-        self.top = min(2 * _STRIDE, self.last)
-        """Where to begin: the points before it seldom have a knot."""
+        noise_alone = math.log(math.sqrt(len(problem.rows.y)) / 2.0, problem.lam_step)
+        self.top = min(_STRIDE * max(int(noise_alone), 0), self.last)
+        """Where to begin: about the lam at which noise alone causes the first knot."""
         self._solved: dict[int, list[AnySolution]] = {}
         self._losses: dict[int, float] = {}
         self._first: list[Floats] = []
@@ -93,12 +94,17 @@ class Scan(Generic[AnySolution]):
         return [p for p in solved if p == solved[0] or self.freedom(p) <= self.most_freedom]
 
     def walk(
-        self, cost: Callable[[int], float], is_spent: Callable[[int], bool], start: int
+        self,
+        cost: Callable[[int], float],
+        is_spent: Callable[[int], bool],
+        start: int,
+        is_enough: Callable[[int], bool] = lambda _: False,
     ) -> int:
         """The best point found by going down from `start`, and then up while that may pay.
 
         The way down ends well past the best point, once `is_spent` sees nothing left to fit: a
-        criterion can be flat for a long way before a fast, weak signal makes it fall.
+        criterion can be flat for a long way before a fast, weak signal makes it fall. It also ends
+        wherever `is_enough`.
         """
 
         def best() -> int:
@@ -106,8 +112,10 @@ class Scan(Generic[AnySolution]):
 
         point = start = min(start, self.last)
         while (freedom := self.freedom(point)) <= self.most_freedom and point < self.last:
-            is_past = point >= best() + 2 * _STRIDE and freedom >= self.freedom(best()) + 3
+            is_past = point > best() and freedom >= 1.7 * self.freedom(best()) + 6
             if is_past and (freedom > self.most_freedom / 2.0 or is_spent(point)):
+                break
+            if is_enough(point):
                 break
             point = min(point + _STRIDE, self.last)
         point = start
