@@ -20,10 +20,12 @@ def regret(draws, **options):
     return np.mean(chosen) / np.mean(fixed, axis=0).min()
 
 
-@pytest.mark.parametrize(("rule", "limit"), [("auto", 1.4), ("cv", 1.7)])
+@pytest.mark.parametrize(("rule", "limit", "draws"), [("auto", 1.4, 30), ("cv", 1.7, 8)])
 @pytest.mark.parametrize("number", [2, 5])
-def test_auto_and_cv_are_near_the_best_fixed_lam(number, rule, limit):
-    assert regret([qt.datasets.scenario(number, 1000, rng=k) for k in range(8)], lam=rule) < limit
+def test_auto_and_cv_are_near_the_best_fixed_lam(number, rule, limit, draws):
+    assert (
+        regret([qt.datasets.scenario(number, 1000, rng=k) for k in range(draws)], lam=rule) < limit
+    )
 
 
 def test_bic_is_the_loss_over_the_noises_scale_plus_freedom_times_log_n():

@@ -68,7 +68,7 @@ def test_the_summary_goes_to_standard_error(command, file):
 def test_files_are_written(command, file):
     printed = command(file, *COLUMNS).out
     file.with_suffix(".csv.gz").write_bytes(gzip.compress(file.read_bytes()))
-    flags = "-o out.csv.gz --plot fit.png --plot-selection lam.svg".split()
+    flags = ["-o", "out.csv.gz", "--plot", "fit.png", "--plot-selection", "lam.svg"]
     assert command("in.csv.gz", *COLUMNS, *flags).out == ""
     assert gzip.decompress(file.with_name("out.csv.gz").read_bytes()).decode() == printed
     assert imread("fit.png").std() > 0.05

@@ -161,3 +161,38 @@ def test_order_one_takes_the_middle_of_tied_minimisers():
     y = wave(500)
     up, down = (qt.trend_filter(sign * y, order=1, lam=3).fitted for sign in (1, -1))
     assert_array_equal(up, -down)
+
+
+@pytest.mark.parametrize(
+    ("y", "lam"),
+    [(np.arange(3000) // 1000, 25_000), (abs(np.arange(8000) / 8000 - 0.3), 4e5)],
+    ids=["steps", "kink"],
+)
+def test_noiseless_data_whose_dual_is_far_from_unique(y, lam):
+    fit = qt.trend_filter(y, order=4, lam=lam)
+    assert_certified(fit, y)
+    assert fit.objective < oracle.polynomial_optimum(y, 0.5, 4)
+
+
+def test_a_few_rows_that_outweigh_the_rest_are_passed_through():
+    y, heavy = wave(20_000, seed=1), np.arange(20_000) % 97 == 5
+    fit = qt.trend_filter(y, weights=np.where(heavy, 1e8, 1), order=3, lam=1e5)
+    assert_allclose(fit.fitted[heavy], y[heavy], rtol=0, atol=1e-9)
+
+
+def test_convexity_with_a_small_lam_on_a_random_walk(rng):
+    y = rng.normal(size=8000).cumsum()
+    fit = qt.trend_filter(y, order=3, lam=10, curvature="convex")
+    assert_certified(fit, y)
+    assert fit.loss >= qt.trend_filter(y, lam=0, curvature="convex").loss
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("ties", ["none", "rounded", "mostly zero"])
+def test_windows_give_the_optimum_of_the_whole(monkeypatch, rng, order, ties):
+    y, x = wave(70_000), rng.integers(0, 50_000, 70_000)
+    y = {"none": y, "rounded": (5 * y).round(), "mostly zero": np.maximum(y - 1, 0)}[ties]
+    windowed = qt.trend_filter(y, x=x, order=order, lam=3.3)
+    monkeypatch.setattr("qtrend._solvers.windows.solve", lambda *_: None)
+    whole = qt.trend_filter(y, x=x, order=order, lam=3.3)
+    assert windowed.objective == pytest.approx(whole.objective, rel=1e-9)

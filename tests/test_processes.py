@@ -52,7 +52,8 @@ def test_the_first_run_says_it_compiles_and_the_second_does_not(tmp_path):
 def test_memory_stays_under_400_bytes_a_point(n, tau, lam):
     code = f"""
 import re, numpy as np, qtrend as qt
-def resident(kind): return int(re.search(kind + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+def resident(kind):
+    return int(re.search(kind + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 y = np.sin(np.arange({n}) * 19 / {n}) + np.random.default_rng(0).standard_cauchy({n})
 qt.trend_filter(y[:3000], tau={tau}, lam=30)
 before = resident("VmRSS")

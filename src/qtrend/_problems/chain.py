@@ -87,9 +87,15 @@ class ChainProblem:
         if self.has_direct_solver or (lam == 0.0 and 2 not in self.signs):
             return self._solve_steps(tau, lam, screen)
         starts = None if start is None else [start]
-        return self.solve_splines(
+        (trend,) = self.solve_splines(
             [tau], [lam], [math.nan], starts, "screen" if screen else "exact"
-        )[0]
+        )
+        if trend.roughness and trend.loss + lam * trend.roughness <= trend.allowance:
+            # If y is one polynomial, these knots only follow its last digit.
+            (flat,) = self.solve_splines([tau], [math.inf], [math.nan])
+            if flat.loss <= flat.allowance:
+                return replace(flat, lam=lam, gap=flat.loss)
+        return trend
 
     def fitted(self, solution: Trend) -> Floats:
         values = solution.values if solution.x is self.x else solution.pieces(self.x)

@@ -61,7 +61,7 @@ class Budgets:
         return sum_by(self._owners, self._shares * values, len(self._bounds))
 
     def _respond(self, system: ip.System, tilt: Floats, hinges: int) -> Floats:
-        """Solve for the effect of a unit rise in each lam; return that on what each bound spends."""
+        """Solve for the effect of a unit rise in each lam; return that on each bound's spending."""
         count = len(self._bounds)
         self._responses, self._steps = (
             np.zeros((count, hinges)),

@@ -14,6 +14,7 @@ from qtrend._solvers.grouping import label_rows, subdivide
 from qtrend._solvers.program import SMALLEST_LAM, Family, Program
 from qtrend._solvers.riccati import SplineSystem, shear_steps
 from qtrend._solvers.spline import Spline, average_rows
+from qtrend._solvers.tolerance import Tolerance
 from qtrend._solvers.working_set import WorkingSet
 
 # The fields of the table of hinges.
@@ -175,7 +176,7 @@ class Reduced:
 
     def solve_exactly(self, target: float, floor: float) -> Candidate:
         """Iterate to `target`, or on to `floor` while a knot is in doubt; then go to the limit."""
-        method, working, rows = self._method, self._working, slice(self._first_jump)
+        method, working = self._method, self._working
         while True:
             method.minimise(target * working.scale)
             shrinkage = method.shrinkage()
@@ -184,12 +185,17 @@ class Reduced:
             target = max(target * 1e-2, floor)
         # Nearly degenerate data can make a hinge look closed when the others leave it no room.
         # More proof is then asked for; a hinge left open only adds a faint knot.
-        leeway = (working.noise + 1e-11 * working.scale) / self._levers[rows]
-        for sure in 0.8, 0.99, 0.9999:
+        leeway = (working.noise + 1e-11 * working.scale) / np.where(
+            self._open_side, self._levers, np.inf
+        )
+        tolerable = Tolerance(working.scale, working.noise, self._program.chain.sites).allowance
+        for sure in 0.8, 0.99, 0.9999, 1.0 - 1e-7, np.inf:
             closing = self._closing(shrinkage > sure)
             states, residual = self._close(closing)
-            strain = np.where(closing, np.abs(residual), residual * self._open_side)
-            if (strain[rows] <= leeway).all():
+            slack = np.where(
+                residual > 0.0, method.iterate[ip.HI_SLACK], method.iterate[ip.LO_SLACK]
+            )
+            if (slack * np.maximum(np.abs(residual) - leeway, 0.0)).sum() <= 0.3 * tolerable:
                 break
         return self._candidate(states, residual, method.final_duals(closing))
 
@@ -197,12 +203,7 @@ class Reduced:
         iterate, working, jumps = self._method.iterate, self._working, slice(self._first_jump, None)
         # A large hinge that shrinks is one whose lam is too small to have been resolved.
         closing: Flags = shrinking & (iterate[ip.ABOVE] + iterate[ip.BELOW] < 1e-3 * working.scale)
-        residual = iterate[ip.RESIDUAL, jumps]
-        closing[jumps] |= self._open_side[jumps] * residual > 0.0
-        # A few jumps that only follow the last digit of y are no knots.
-        effect = np.abs(residual) * working.lengths.mean() ** (self._program.order - 1)
-        if effect[faint := effect <= working.noise].sum() <= 4.0 * working.noise:
-            closing[jumps] |= faint
+        closing[jumps] |= self._open_side[jumps] * iterate[ip.RESIDUAL, jumps] > 0.0
         return closing
 
     def _close(self, closing: Flags) -> tuple[Floats, Floats]:

@@ -35,7 +35,9 @@ class Outcome:
         """Under a bound, the dual's value is the penalised one less lam · bound."""
         spare = np.where(np.isnan(bounds), 0.0, bounds - report.roughness)
         overspent = (spare < -_BOUND_ROUNDING * report.roughness).any()
-        return cls(pair, report, math.inf if overspent else report.gap + pair.lams @ np.abs(spare))
+        return cls(
+            pair, report, math.inf if overspent else report.gap + float(pair.lams @ abs(spare))
+        )
 
 
 def solve(
@@ -79,7 +81,11 @@ def solve(
             best = outcome
         whole_rounds += working.is_whole
         hopeless = whole_rounds == len(_EXACT_TARGETS) or not math.isfinite(report.row_gap)
-        if stalled or hopeless or outcome.gap <= (1.0 if working.is_whole else 0.03) * report.allowance:
+        if (
+            stalled
+            or hopeless
+            or outcome.gap <= (1.0 if working.is_whole else 0.03) * report.allowance
+        ):
             break
         _progress.report(_progress.FITTING)
         working.refine(pair, report, rounds)
@@ -97,5 +103,5 @@ def _is_near(program: Program, pair: Candidate, report: Audit) -> bool:
         most, least = (each.reduceat(duals, spline.starts) for each in (np.maximum, np.minimum))
         excess, sizes = np.maximum(np.maximum(most - hi, lo - least), 0.0), np.abs(spline.jumps)
         shortfall += float((excess * (sizes + np.append(sizes[1:], 0.0))).sum())
-        knots += np.count_nonzero(sizes)
+        knots += int(np.count_nonzero(sizes))
     return shortfall <= _NEAR * report.scale * knots

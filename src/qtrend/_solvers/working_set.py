@@ -1,5 +1,7 @@
 """What the next reduced program holds: candidate knots, lone rows, where to look closely."""
 
+import math
+
 import numpy as np
 
 from qtrend._arrays import Flags, Floats, Ints, sum_by
@@ -101,13 +103,14 @@ class WorkingSet:
             )
             if length < 0.6 * previous[curve]:  # A bound has needed a much smaller lam.
                 self.starts[curve] = np.union1d(self.starts[curve], self._grid(curve))
-        self._take_all_if_crowded()
+        # Where ties leave the dual undetermined, mending it in one place can break it in another.
+        self._take_all_if_crowded(exact_rounds > 4.0 * math.log10(self._places) - 4.0)
         return self._carry_jumps(pair.splines)
 
-    def _take_all_if_crowded(self) -> None:
+    def _take_all_if_crowded(self, is_stuck: bool = False) -> None:
         """With this many knots, solving the whole program once beats solving several parts."""
         few_rows = len(self._program.chain.y) < _FEW_ROWS
-        if few_rows or max(map(len, self.starts)) > _CROWDED * self._places:
+        if few_rows or is_stuck or max(map(len, self.starts)) > _CROWDED * self._places:
             self.is_whole = True
             self.starts = [np.arange(self._places)] * len(self.starts)
             for alone in self.alone:

@@ -99,35 +99,14 @@ class _Search(Generic[AnySolution]):
 
     def auto(self) -> Cost:
         """Loss, plus a price per knot that grows with the noise and with its correlation."""
-        misfit, median = self._pilot_criterion(), self._median
-        median.walk(misfit, self._is_white(median), median.top, self._is_white(median, 0.7))
-
-        def is_unbiased(point: int) -> bool:
-            """Residuals that stay on one side for much of a segment show bias, not noise."""
-            segment = self._noise.count / median.freedom(point)
-            return self._inflation(median, point) <= max(segment / _SEGMENT_PARTS, _WHITE)
-
-        def measure(point: int) -> tuple[int, float]:
-            # What a fit keeps in spite of the price is signal, so the pilot is at least as close.
-            closer = sorted(
-                {each for each in median.points if each >= point} | {max(point, median.points[0])}
-            )
-            closer = closer[closer.index(min(closer, key=misfit)) :]
-            pilot = next(filter(is_unbiased, closer), None)
-            if pilot is None:  # No noise shows, however close the fit: the data are the curve.
-                self.scan.most_freedom = math.inf
-                pilot, inflation = median.last, 1.0
-            else:
-                inflation = self._inflation(median, pilot)
-            self.price = _KNOT_PRICE * self._problem.knot_worth * inflation**_INFLATION_POWER
-            return pilot, inflation
-
-        return self._penalise(measure, 0, _CROWDING)
+        pilot, inflation = self._pilot()
+        self.price = _KNOT_PRICE * self._problem.knot_worth * inflation**_INFLATION_POWER
+        return self._penalise(pilot, _CROWDING, inflation)
 
     def bic(self) -> Cost:
         """2·loss/σ + freedom·log n, where σ is τ(1-τ) over the density of the noise."""
         self.price = math.log(max(self._noise.count, 2.0))
-        return self._penalise(lambda point: (point, 1.0), self.scan.top, 0.0)
+        return self._penalise(self.scan.top, 0.0, 1.0)
 
     def cross_validate(
         self, folds: Sequence[tuple[Floats, Floats]]
@@ -141,8 +120,8 @@ class _Search(Generic[AnySolution]):
         scan.walk(scan.loss, self._is_white(scan), scan.top)
         return scan, scan.loss
 
-    def _pilot_criterion(self) -> Cost:
-        """How badly a median explains the data together with AR(1) noise.
+    def _pilot(self) -> tuple[int, float]:
+        """The median that best explains the data together with AR(1) noise, and its inflation.
 
         Loss alone cannot separate a trend from correlated noise. But a rough curve gains nothing
         on noise that the previous residual predicts, and a smooth one loses on a real trend.
@@ -157,18 +136,29 @@ class _Search(Generic[AnySolution]):
             knots = self._crowded(median.freedom(point), _PILOT_CROWDING)
             return misfit + _PILOT_KNOT_PRICE * problem.knot_worth * knots
 
-        return cost
+        best = median.walk(cost, self._is_white(median), median.top, self._is_white(median, 0.7))
+        for point in median.points[median.points.index(best) :]:
+            # Residuals that stay on one side for much of a segment show bias, not noise.
+            inflation, segment = (
+                self._inflation(median, point),
+                self._noise.count / median.freedom(point),
+            )
+            if inflation <= max(segment / _SEGMENT_PARTS, _WHITE):
+                return point, inflation
+        self.scan.most_freedom = math.inf  # No noise shows in any fit: the data are the curve.
+        return median.last, 1.0
 
-    def _penalise(
-        self, measure: Callable[[int], tuple[int, float]], point: int, crowding: float
-    ) -> Cost:
-        """Choose, and measure the noise again whenever a fit closer than its pilot wins."""
+    def _penalise(self, point: int, crowding: float, inflation: float) -> Cost:
+        """Walk from `point`, and measure the noise's scale again whenever a closer fit wins.
+
+        Its inflation is not measured again: each closer fit would lower it, and so invite the next.
+        """
         while True:
-            pilot, inflation = measure(point)
-            cost = self._criterion(self._median[pilot][0], crowding)
-            point = self.scan.walk(cost, self._is_white(self.scan, inflation), pilot)
-            if point <= pilot:
+            cost = self._criterion(self._median[point][0], crowding)
+            best = self.scan.walk(cost, self._is_white(self.scan, inflation), point)
+            if best <= point:
                 return cost
+            point = best
 
     def _criterion(self, median: AnySolution, crowding: float) -> Cost:
         fitted, noise = self._problem.fitted(median), self._noise
