@@ -188,7 +188,8 @@ class Reduced:
         leeway = (working.noise + 1e-11 * working.scale) / np.where(
             self._open_side, self._levers, np.inf
         )
-        tolerable = Tolerance(working.scale, working.noise, self._program.chain.sites).allowance
+        weight = self._program.chain.sites * len(self._program.taus)
+        tolerable = Tolerance(working.scale, working.noise, weight).allowance
         for sure in 0.8, 0.99, 0.9999, 1.0 - 1e-7, np.inf:
             closing = self._closing(shrinkage > sure)
             states, residual = self._close(closing)
@@ -197,7 +198,7 @@ class Reduced:
             )
             if (slack * np.maximum(np.abs(residual) - leeway, 0.0)).sum() <= 0.3 * tolerable:
                 break
-        return self._candidate(states, residual, method.final_duals(closing))
+        return self._candidate(states, residual, method.final_duals(self._closing(shrinkage > 0.5)))
 
     def _closing(self, shrinking: Flags) -> Flags:
         iterate, working, jumps = self._method.iterate, self._working, slice(self._first_jump, None)
