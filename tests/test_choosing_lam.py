@@ -125,3 +125,11 @@ def test_the_block_length_matters_and_may_be_a_duration(rng):
 def test_scenarios_have_the_quantiles_they_claim(number):
     y, truth = qt.datasets.scenario(number, 40_000, tau=0.9, rng=1)
     assert_allclose((y < truth).reshape(4, -1).mean(axis=1), 0.9, atol=0.012)
+
+
+def test_neither_a_fill_value_nor_large_whole_weights_upset_the_choice(rng):
+    y, truth = wave(3000), wave(3000, noise=0)
+    spoilt = qt.trend_filter(np.where(np.arange(3000) % 500 == 7, 1e37, y))
+    weighted = qt.trend_filter(y, weights=rng.integers(100, 10_000, 3000))
+    for fit in spoilt, weighted:
+        assert np.std(fit.fitted - truth) < 0.06

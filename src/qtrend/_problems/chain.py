@@ -90,8 +90,8 @@ class ChainProblem:
         (trend,) = self.solve_splines(
             [tau], [lam], [math.nan], starts, "screen" if screen else "exact"
         )
-        if trend.roughness and trend.loss + lam * trend.roughness <= trend.allowance:
-            # If y is one polynomial, these knots only follow its last digit.
+        if lam < math.inf and trend.loss + lam * trend.roughness <= trend.allowance:
+            # If y is one polynomial, one piece fits it best; more would follow its last digit.
             (flat,) = self.solve_splines([tau], [math.inf], [math.nan])
             if flat.loss <= flat.allowance:
                 return replace(flat, lam=lam, gap=flat.loss)
@@ -168,7 +168,7 @@ class ChainProblem:
                 values = sign * np.maximum.accumulate(sign * values)
             lam = lams[k]
             if not math.isnan(bounds[k]):
-                binds = report.roughness[k] >= (1.0 - 1e-9) * budgets[k]
+                binds = report.roughness[k] >= (1.0 - 1e-6) * budgets[k]
                 lam = float(pair.lams[k] * lam_unit) if binds else 0.0
             spline = scaled.restore(internal.trimmed()) if program.order == self.order else None
             trend = self._trend(tau, lam, values, spline, noise)

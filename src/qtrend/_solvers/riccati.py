@@ -286,7 +286,7 @@ def _solve(
                         step = shears[stage, k * (k + 1) // 2 + sweep]
                         state[base + k] += step * state[base + k + 1]
             jump = force[jumps + stage]
-            for k in range(width):
+            for k in range(width - 1, -1, -1):  # The shears finish with the first component.
                 jump -= gains[stage, k] * state[k]
             force[jumps + stage] = jump
             state[base + r - 1] += jump

@@ -35,9 +35,8 @@ class Outcome:
         """Under a bound, the dual's value is the penalised one less lam · bound."""
         spare = np.where(np.isnan(bounds), 0.0, bounds - report.roughness)
         overspent = (spare < -_BOUND_ROUNDING * report.roughness).any()
-        return cls(
-            pair, report, math.inf if overspent else report.gap + float(pair.lams @ abs(spare))
-        )
+        gap = report.gap + float(pair.lams @ np.abs(spare))
+        return cls(pair, report, math.inf if overspent else gap)
 
 
 def solve(
@@ -49,9 +48,9 @@ def solve(
 ) -> Outcome:
     """Minimise at `lams`, which are only first guesses where `bounds` is not NaN.
 
-    `start` is a solution nearby. To "screen" is to stop once the solution of a reduced program
-    is near enough to compare lams by. To "uncross" is to start from the optima of
-    the separate curves. The caller must compare the gap with its allowance.
+    `start` is a solution nearby. To "screen" is to stop once the solution is near enough to compare
+    lams by. To "uncross" is to start from the optima of the separate curves. The caller must
+    compare the gap with its allowance.
     """
     working = WorkingSet(program, lams, start)
     rough: tuple[float, ...] = _ROUGH_TARGETS[: 1 if start is not None or mode == "screen" else 2]
@@ -81,11 +80,8 @@ def solve(
             best = outcome
         whole_rounds += working.is_whole
         hopeless = whole_rounds == len(_EXACT_TARGETS) or not math.isfinite(report.row_gap)
-        if (
-            stalled
-            or hopeless
-            or outcome.gap <= (1.0 if working.is_whole else 0.03) * report.allowance
-        ):
+        aim = report.allowance * (1.0 if working.is_whole else 0.03)
+        if stalled or hopeless or outcome.gap <= aim:
             break
         _progress.report(_progress.FITTING)
         working.refine(pair, report, rounds)

@@ -48,6 +48,10 @@ class WorkingSet:
         tolerance = Tolerance.of(chain.site, chain.y, chain.sites, curves[0], 1.0)
         self.scale, self.noise = tolerance.scale, tolerance.noise
         self.row_gap = 0.0
+        if self.is_whole:  # With no rough round ahead, allow for the peaks that the start misses.
+            sample = slice(None, None, len(chain.y) // 255 + 1)
+            misses = np.sort(np.abs(chain.y[sample] - curves[0][chain.site[sample]]))
+            self.row_gap = len(chain.y) * min(misses[len(misses) * 49 // 50], 60.0 * self.scale)
 
     def resume(self, separate: list[Spline]) -> None:
         """Keep to the candidates of curves that are optimal but for where they cross."""

@@ -136,13 +136,13 @@ class _Search(Generic[AnySolution]):
             knots = self._crowded(median.freedom(point), _PILOT_CROWDING)
             return misfit + _PILOT_KNOT_PRICE * problem.knot_worth * knots
 
-        best = median.walk(cost, self._is_white(median), median.top, self._is_white(median, 0.7))
+        # The pilot only measures the noise, so it need go no further than quite white residuals.
+        is_enough = self._is_white(median, 0.7)
+        best = median.walk(cost, self._is_white(median), median.top, is_enough)
         for point in median.points[median.points.index(best) :]:
             # Residuals that stay on one side for much of a segment show bias, not noise.
-            inflation, segment = (
-                self._inflation(median, point),
-                self._noise.count / median.freedom(point),
-            )
+            inflation = self._inflation(median, point)
+            segment = self._noise.count / median.freedom(point)
             if inflation <= max(segment / _SEGMENT_PARTS, _WHITE):
                 return point, inflation
         self.scan.most_freedom = math.inf  # No noise shows in any fit: the data are the curve.
