@@ -46,6 +46,7 @@ class Scan(Generic[AnySolution]):
         # Below this a curve would follow single outliers.
         lowest = max(4.0 * interpolating * max(m.tau, 1.0 - m.tau) / m.factor for m in members)
         self._ratio = problem.lam_step ** (1.0 / _STRIDE)
+        # The offset keeps rounding from deciding when the range is a whole number of points.
         self.last = max(int(math.log(self._highest / lowest, self._ratio) + 0.123), 0)
         self.most_freedom = len(problem.rows.y) / 2.0
         noise_alone = math.log(math.sqrt(len(problem.rows.y)) / 2.0, problem.lam_step)

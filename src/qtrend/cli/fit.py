@@ -118,7 +118,8 @@ def fit(
 
     parameters.require_distinct(file, output, plot, plot_selection)
     path = path or lams is not None
-    if path and (plot or any(options.pop(name) not in (None, "auto") for name in _CHOOSING)):
+    choosing = [options.pop(name) for name in _CHOOSING] if path else []
+    if path and (plot or any(given not in (None, "auto") for given in choosing)):
         raise click.UsageError(
             "a path takes no --lam, --bound, --cv-* or --plot; give one or the other"
         )
@@ -149,10 +150,7 @@ def fit(
     if taken := added.keys() & set(table.header):
         raise ValueError(f"the file already has a column {min(taken)!r}; rename or delete it")
     write_table(output, table, added)
-    used = options["y"] == options["y"]
-    if options["weights"] is not None:
-        used &= options["weights"] > 0
-    report.summarise(fits, used, table.notes + reading.notes)
+    report.summarise(fits, options["weights"], table.notes + reading.notes)
     if plot:
         x_name = columns["x"].name if "x" in columns else "row"
         report.save_picture(plot, results[0].plot, xlabel=x_name, ylabel=y_name)

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from qtrend import TrendFit
 
 
-def summarise(fits: Sequence["TrendFit"], used: np.ndarray, notes: Sequence[str]) -> None:
+def summarise(fits: Sequence["TrendFit"], weights: np.ndarray | None, notes: Sequence[str]) -> None:
     lines = [f"Read with: {'; '.join(notes)}."] if notes else []
-    first, left_out = fits[0], int((~used).sum())
+    first = fits[0]
+    used = ~np.isnan(first.residuals) & (True if weights is None else weights > 0)
+    left_out = int((~used).sum())
     facts = [f"{len(used):,} rows" + f" ({left_out:,} left out and filled in)" * (left_out > 0)]
     facts.append(first.description)
     if first.x_unit is not None:
