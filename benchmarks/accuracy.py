@@ -1,9 +1,9 @@
 """The default's mean squared error over that of the best fixed lam, both averaged over draws."""
 
 import numpy as np
+from measure import header, row
 from scipy import stats
 from scipy.signal import lfilter
-from speed import header, row
 
 import qtrend as qt
 
@@ -101,3 +101,6 @@ def unseen(_largest):
         for label, signal in UNSEEN_SIGNALS.items()
     }
     table("Signal", [f"{name}, τ = {tau}, φ = {phi}" for name, _, tau, phi in settings], rows)
+
+
+SECTIONS = scenarios, correlated, unseen

@@ -40,10 +40,10 @@ def always_shrink(monkeypatch):
 
 @pytest.fixture
 def command(monkeypatch, capfd):
-    """Run `qtrend fit` in this process."""
+    """Run `qtrend fit`, or the command with this `name`, in this process."""
 
-    def run(*arguments):
-        monkeypatch.setattr("sys.argv", ["qtrend", "fit", *map(str, arguments)])
+    def run(*arguments, name="fit"):
+        monkeypatch.setattr("sys.argv", ["qtrend", name, *map(str, arguments)])
         status = 0
         try:
             main()

@@ -2,27 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from qtrend import _progress
+from qtrend._api.request import Request, Rule, Taus
 from qtrend._arrays import Floats
 from qtrend._inputs import options
 from qtrend._inputs.series import Series, read_series
 from qtrend._problems.chain import ChainProblem, Trend
 from qtrend._problems.joint import solve_bounded, uncross
-from qtrend._results.collections import QuantileFits, TrendPath
 from qtrend._results.curves import Curves
-from qtrend._results.fit import TrendFit
 from qtrend._results.selection import Selection
+from qtrend._results.trend import TrendFit
+from qtrend._results.trends import QuantileFits, TrendPath
 from qtrend._tuning.bound import solve_with_bound
 from qtrend._tuning.folds import block_folds
 from qtrend._tuning.path import default_lams, solve_path
-from qtrend._tuning.rules import RULES, choose_lams
 
-Rule = Literal["auto", "bic", "cv"]
 Monotone = Literal["increasing", "decreasing"] | None
 Curvature = Literal["convex", "concave"] | None
 
@@ -35,7 +33,7 @@ def trend_filter(  # type: ignore[misc]  # The overloads leave the other keyword
     y: ArrayLike,
     *,
     x: ArrayLike | None = None,
-    tau: float | Sequence[float] | Floats = 0.5,
+    tau: Taus = 0.5,
     order: int = 2,
     lam: ArrayLike | Rule = "auto",
     bound: ArrayLike | None = None,
@@ -100,39 +98,20 @@ def trend_filter(  # type: ignore[misc]  # The overloads leave the other keyword
     >>> fit.predict([3, 12]).round(6) + 0
     array([3., 0.])
     """
-    given, series, problem = _prepare(y, x, weights, tau, order, monotone, curvature)
-    rising = given.argsort()
-    taus = given[rising].tolist()
-    rule = lam if isinstance(lam, str) else None
-    if rule is not None and rule not in RULES:
-        raise ValueError(f"lam is {lam!r}; give a number or one of {', '.join(map(repr, RULES))}")
-    if bound is not None and rule != "auto":
-        raise ValueError(f"lam is {lam!r} and bound is {bound!r}; give one of them")
-    folds = _read_folds(series, rule, cv_block, cv_splits)
-
-    bounds = selection = None
-    if bound is not None:
-        bounds = options.read_per_tau("bound", bound, given)[rising].tolist()
-        trends = [_solve_within(problem, *each) for each in zip(taus, bounds, strict=True)]
-    else:
-        starts: Sequence[Trend | None] = [None] * len(taus)
-        if rule is None:
-            lams = options.read_per_tau("lam", lam, given)[rising].tolist()
-        else:
-            choice, lams, starts = choose_lams(problem, taus, rule, folds)
-            selection = Selection(**vars(choice))
-        _progress.report(_progress.FITTING)
-        trends = [problem.solve(*each) for each in zip(taus, lams, starts, strict=True)]
+    request = Request.read(tau, lam, bound)
+    series, problem = _prepare(y, x, weights, order, monotone, curvature)
+    folds = _read_folds(series, request.rule, cv_block, cv_splits)
+    trends, selection = request.solve(problem, partial(_solve_within, problem), folds)
     if noncrossing:
-        trends = uncross(problem, trends, bounds)
-    return _result(Curves(series, _shed(trends), noncrossing), tau, given, bounds, selection)
+        trends = uncross(problem, trends, request.bounds)
+    return _result(Curves(series, _shed(trends), noncrossing), request, selection)
 
 
 def trend_path(
     y: ArrayLike,
     *,
     x: ArrayLike | None = None,
-    tau: float | Sequence[float] | Floats = 0.5,
+    tau: Taus = 0.5,
     order: int = 2,
     lams: ArrayLike | None = None,
     weights: ArrayLike | None = None,
@@ -156,23 +135,24 @@ def trend_path(
     >>> [len(fit.knots) for fit in path]
     [0, 1]
     """
-    given, series, problem = _prepare(y, x, weights, tau, order, monotone, curvature)
-    taus = np.sort(given).tolist()
+    request = Request.read(tau)
+    series, problem = _prepare(y, x, weights, order, monotone, curvature)
+    taus = request.taus
     grid = default_lams(problem, taus) if lams is None else options.read_amounts("lams", lams)
     fits = {}
     for lam, separate in solve_path(problem, taus, grid):
         trends = uncross(problem, separate) if noncrossing else separate
-        fits[lam] = _result(Curves(series, _shed(trends), noncrossing), tau, given, None, None)
+        fits[lam] = _result(Curves(series, _shed(trends), noncrossing), request, None)
     return TrendPath(grid.tolist(), [fits[lam] for lam in grid])
 
 
 def _prepare(
-    y: Any, x: Any, weights: Any, tau: Any, order: Any, monotone: Any, curvature: Any
-) -> tuple[Floats, Series, ChainProblem]:
-    taus, order = options.read_taus(tau), options.read_order(order)
+    y: Any, x: Any, weights: Any, order: Any, monotone: Any, curvature: Any
+) -> tuple[Series, ChainProblem]:
+    order = options.read_order(order)
     signs = options.read_shapes(monotone=monotone, curvature=curvature)
     series = read_series(y, x, weights)
-    return taus, series, ChainProblem(series.x, series.rows, order, signs)
+    return series, ChainProblem(series.x, series.rows, order, signs)
 
 
 def _read_folds(
@@ -207,8 +187,7 @@ def _shed(trends: list[Trend]) -> list[Trend]:
 
 
 def _result(
-    curves: Curves, tau: Any, given: Floats, bounds: list[float] | None, selection: Selection | None
+    curves: Curves, request: Request, selection: Selection | None
 ) -> TrendFit | QuantileFits:
-    members = given.argsort().argsort().tolist()
-    fits = [TrendFit(curves, k, bounds[k] if bounds else None, selection) for k in members]
-    return QuantileFits(curves, members, fits) if np.ndim(tau) else fits[0]
+    fits = [TrendFit(curves, k, request.bound(k), selection) for k in request.members]
+    return QuantileFits(curves, request.members, fits) if request.is_collection else fits[0]

@@ -11,6 +11,7 @@ from qtrend._inputs.columns import as_floats
 from qtrend._inputs.series import Series
 
 MAX_ORDER = 6
+MAX_LEVELS = 999
 _SHAPES = {
     "monotone": (1, {"increasing": 1, "decreasing": -1}),
     "curvature": (2, {"convex": 1, "concave": -1}),
@@ -32,6 +33,8 @@ def read_order(order: Any) -> int:
 
 def read_taus(tau: Any) -> Floats:
     taus = as_floats("tau", np.atleast_1d(tau))
+    if len(taus) > MAX_LEVELS:
+        raise ValueError(f"tau has {len(taus):,} levels; give at most {MAX_LEVELS}")
     if len(taus) == 0 or not all(0.0 < each < 1.0 for each in taus):
         raise ValueError(f"tau is {tau!r}; give levels strictly between 0 and 1, such as 0.5")
     if len(set(taus)) < len(taus):

@@ -1,13 +1,15 @@
 """The command line."""
 
 import os
+import pkgutil
 import sys
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
 from qtrend import ConvergenceError
-from qtrend.cli.fit import fit
+from qtrend.cli import commands
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -16,7 +18,8 @@ def qtrend() -> None:
     """Exact quantile trend filtering: robust trends and bands for data with spikes."""
 
 
-qtrend.add_command(fit)
+for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
+    qtrend.add_command(getattr(import_module(f"{commands.__name__}.{name}"), name))
 
 
 def main() -> None:
@@ -27,7 +30,7 @@ def main() -> None:
         click.echo(error.format_message())
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except (ValueError, ConvergenceError) as error:
+    except (ValueError, ImportError, ConvergenceError) as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

@@ -1,20 +1,12 @@
 """Times of warm public calls, certificate included, beside the peers on the same inputs."""
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import peers
+from measure import DATA, best_time, header, row, show
 
 import qtrend as qt
 
-ROOT = Path(__file__).parents[1]
-DATA = Path(os.environ.get("QTREND_DATA", ROOT.parent / "shared" / "data"))
 LARGEST = {"quantreg": 10**6, "Clarabel": 10**5, "HiGHS": 10**4}
 
 
@@ -36,28 +28,12 @@ def recording(name, column):
 
 
 def timed(y, **options):
-    """The best of 3 to 20 calls, after one that loads the compiled code."""
-
     def call():
-        start = time.perf_counter()
         fit = qt.trend_filter(y, **options)
         np.asarray(fit.fitted)
-        return time.perf_counter() - start, fit
+        return fit
 
-    first, fit = call()
-    return min(call()[0] for _ in range(int(np.clip(0.3 / first, 3, 20)))), fit
-
-
-def show(seconds):
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1e3 * seconds:.3g} ms"
-
-
-def header(*names):
-    print(f"\n| {' | '.join(names)} |\n|{'---|' * len(names)}")
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    return best_time(call)
 
 
 def against(name, y, taus, order, lam, seconds, optimum):
@@ -145,26 +121,5 @@ def shapes(largest):
             row(*shape.values(), f"{n:,}", show(timed(y, lam=0, **shape)[0]))
 
 
-def command(_largest):
-    """Whole processes, from start-up to the written table."""
-    header("`qtrend fit`", "Time")
-    example = [ROOT / "examples" / "sensor.csv", "--y", "reading", "--x", "time"]
-    runs = [("example, first run ever", example), ("example", example)]
-    for name, flags in [
-        ("spod_day.csv.gz", "--y c --x time"),
-        ("ecg_mitbih_100.csv.gz", "--y MLII --lam 1000"),
-    ]:
-        runs += [(f"{name} `{flags}`", [DATA / name, *flags.split()])] * (DATA / name).exists()
-    with tempfile.TemporaryDirectory() as folder:
-        for label, arguments in runs:
-            start = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-m", "qtrend", "fit", *arguments, "-o", Path(folder, "out.csv")],
-                env=os.environ | {"NUMBA_CACHE_DIR": folder},
-                capture_output=True,
-                check=True,
-            )
-            row(label, show(time.perf_counter() - start))
-
-
 PEERS = peers.installed()
+SECTIONS = simulated, recorded, variants, joint, shapes

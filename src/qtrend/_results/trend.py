@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qtrend._results.base import Fit
 from qtrend._results.curves import Curves
 from qtrend._results.selection import Selection
 
@@ -16,40 +17,19 @@ _SHAPES = ("constant", "linear", "quadratic", "cubic", "quartic", "quintic")
 _DERIVATIVES = ("level", "slope")
 
 
-class TrendFit:
+class TrendFit(Fit):
     """A certified quantile trend, as returned by `trend_filter`.
 
-    Attributes
-    ----------
-    tau, order
-        The quantile level, and the order: 1 is piecewise constant, 2 linear, 3 quadratic.
-    lam
-        The price of roughness: given, chosen, or the multiplier of `bound`.
-    bound
-        The bound on roughness, or None in the penalised form.
-    loss, roughness
-        The weighted sum of check losses, and the total variation of derivative order-1.
-    duality_gap
-        How far `objective` can lie above the optimum.
-    selection
-        The criterion that `lam` was chosen by, or None if no rule was used.
+    Beside the attributes of every `Fit` it has `order`: 1 is piecewise constant, 2 linear, 3
+    quadratic. Its `roughness` is the total variation of derivative order-1.
     """
 
     def __init__(
         self, curves: Curves, member: int, bound: float | None, selection: Selection | None
     ) -> None:
         self._curves, self._member, self._trend = curves, member, curves.trends[member]
-        self.bound, self.selection = bound, selection
-        self.tau, self.lam = float(self._trend.tau), float(self._trend.lam)
+        super().__init__(self._trend, bound, selection)
         self.order = self._trend.spline.order
-        self.loss, self.roughness = self._trend.loss, self._trend.roughness
-        self.duality_gap = float(self._trend.gap)
-
-    @property
-    def objective(self) -> float:
-        """``loss + lam * roughness``, or just `loss` under a bound."""
-        priced = self.bound is None and self.roughness > 0.0
-        return self.loss + self.lam * self.roughness if priced else self.loss
 
     @property
     def description(self) -> str:
@@ -98,10 +78,4 @@ class TrendFit:
         return plot_curves(self._curves, [self._member], self.description, ax)
 
     def __repr__(self) -> str:
-        chosen = f" by {self.selection.rule}" if self.selection else ""
-        bound = "" if self.bound is None else f"bound={self.bound:.4g}, "
-        return (
-            f"TrendFit(tau={self.tau:.10g}, {self.description}, {bound}lam={self.lam:.4g}{chosen}, "
-            f"knots={len(self._trend.spline.starts) - 1}, objective={self.objective:.8g}, "
-            f"duality_gap={self.duality_gap:.1e})"
-        )
+        return self._summary(self.description, f"knots={len(self._trend.spline.starts) - 1}")

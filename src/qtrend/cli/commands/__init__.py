@@ -1,0 +1,1 @@
+"""One module per command, each holding a command of its own name."""
