@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 
+from qtrend.cli.output import whole_file
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -47,6 +49,6 @@ def save_picture(path: Path, draw: Callable[["Axes"], "Axes"], **labels: str) ->
     for which, text in labels.items():  # The plot has set any unit, and turned mathtext off.
         label = (ax.xaxis if which == "xlabel" else ax.yaxis).label
         label.set_text(f"{text} {label.get_text()}".strip())
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), whole_file(path) as file:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(path, dpi=130)
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)

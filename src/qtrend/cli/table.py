@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import os
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +11,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
+
+from qtrend.cli.output import whole_file
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -150,21 +151,7 @@ def write_table(path: Path | None, table: Table, added: dict[str, list[float]]) 
 
 @contextmanager
 def _destination(path: Path | None) -> Iterator[TextIO]:
-    """A file is replaced only once the new one is whole."""
-    if path is None:
-        with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as stream:
+    with whole_file(path) as file:
+        sink = gzip.GzipFile(path.name, "wb", 6, file) if path and _is_gzip(path) else file
+        with io.TextIOWrapper(sink, "utf-8", newline="") as stream:
             yield stream
-        return
-    is_device = path.exists() and not path.is_file()
-    target = path if is_device else path.resolve()
-    draft = target if is_device else target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            sink = gzip.GzipFile(path.name, "wb", 6, file) if _is_gzip(path) else file
-            with io.TextIOWrapper(sink, "utf-8", newline="") as stream:
-                yield stream
-        if not is_device:
-            draft.replace(target)
-    finally:
-        if not is_device:
-            draft.unlink(missing_ok=True)

@@ -6,45 +6,25 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import qtrend as qt
-from qtrend.cli import parameters
+from qtrend.cli import options, parameters
 
 if TYPE_CHECKING:
     from qtrend.cli.table import Column
 
-_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 _CHOOSING = ("lam", "bound", "cv_block", "cv_splits")
 
 
 @click.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=options.FILE)
 @click.option("--y", required=True, metavar="COLUMN", help="The values to fit.")
 @click.option("--x", metavar="COLUMN", help="Positions or dates.  [default: the row number]")
 @click.option("--weights", metavar="COLUMN", help="A weight of 2 counts a row twice.")
-@click.option(
-    "--tau",
-    default="0.5",
-    show_default=True,
-    metavar="LEVELS",
-    callback=parameters.numbers,
-    help="Quantile levels, such as 0.05,0.5,0.95.",
-)
+@options.tau()
 @click.option(
     "--order", default=2, show_default=True, help="1 is piecewise constant, 2 linear, 3 quadratic."
 )
-@click.option(
-    "--lam",
-    default="auto",
-    show_default=True,
-    metavar="L",
-    callback=parameters.numbers_or_word,
-    help="The price of roughness, or one per level; or a rule: auto, bic, cv.",
-)
-@click.option(
-    "--bound",
-    metavar="B",
-    callback=parameters.numbers,
-    help="The most roughness allowed, or one per level.",
-)
+@options.lam
+@options.bound
 @click.option("--monotone", type=click.Choice(["increasing", "decreasing"]))
 @click.option("--curvature", type=click.Choice(["convex", "concave"]))
 @click.option(
@@ -70,22 +50,12 @@ _CHOOSING = ("lam", "bound", "cv_block", "cv_splits")
 @click.option(
     "-o",
     "--output",
-    type=_FILE,
+    type=options.FILE,
     callback=parameters.table_path,
     help="A .csv or .csv.gz to write.  [default: standard output]",
 )
-@click.option(
-    "--plot",
-    type=_FILE,
-    callback=parameters.picture_path,
-    help="A picture of the data and the curves.",
-)
-@click.option(
-    "--plot-selection",
-    type=_FILE,
-    callback=parameters.picture_path,
-    help="A picture of the criterion that chose lam.",
-)
+@options.plot
+@options.plot_selection
 @click.option(
     "--missing",
     multiple=True,

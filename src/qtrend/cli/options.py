@@ -1,0 +1,44 @@
+"""Options that several commands share, as decorators."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from qtrend.cli import parameters
+
+FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+
+
+def tau(default: str = "0.5", help: str = "Quantile levels, such as 0.05,0.5,0.95.") -> Any:
+    """Gives a list."""
+    return click.option(
+        "--tau",
+        default=default,
+        show_default=True,
+        metavar="LEVELS",
+        callback=parameters.numbers,
+        help=help,
+    )
+
+
+def picture(flag: str, help: str) -> Any:
+    return click.option(flag, type=FILE, callback=parameters.picture_path, help=help)
+
+
+lam = click.option(
+    "--lam",
+    default="auto",
+    show_default=True,
+    metavar="L",
+    callback=parameters.numbers_or_word,
+    help="The price of roughness, or one per level; or a rule: auto, bic, cv.",
+)
+bound = click.option(
+    "--bound",
+    metavar="B",
+    callback=parameters.numbers,
+    help="The most roughness allowed, or one per level, in place of --lam.",
+)
+plot = picture("--plot", "A picture of the data and the fit: .png, .svg, .pdf or .jpg.")
+plot_selection = picture("--plot-selection", "A picture of the criterion that chose lam.")

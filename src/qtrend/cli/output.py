@@ -1,0 +1,33 @@
+"""Output files, written whole or not at all."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def whole_file(path: Path | None) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace `path` once the block ends without error.
+
+    None is standard output. That, a pipe or a device is written directly.
+    """
+    if path is None or (path.exists() and not path.is_file()):
+        with open(path or sys.stdout.fileno(), "wb", closefd=path is not None) as stream:
+            yield stream
+        return
+    target = path.resolve()
+    draft = target.with_name(f".qtrend-{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("x+b") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
