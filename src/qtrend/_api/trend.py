@@ -1,16 +1,18 @@
 """Quantile trend filtering on a chain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from qtrend._api.request import Request, Rule, Taus
 from qtrend._arrays import Floats
 from qtrend._inputs import options
-from qtrend._inputs.series import Series, read_series
+from qtrend._inputs.axis import Axis
+from qtrend._inputs.series import Positions, Series, read_series
 from qtrend._problems.chain import ChainProblem, Trend
 from qtrend._problems.joint import solve_bounded, uncross
 from qtrend._results.curves import Curves
@@ -98,13 +100,8 @@ def trend_filter(  # type: ignore[misc]  # The overloads leave the other keyword
     >>> fit.predict([3, 12]).round(6) + 0
     array([3., 0.])
     """
-    request = Request.read(tau, lam, bound)
-    series, problem = _prepare(y, x, weights, order, monotone, curvature)
-    folds = _read_folds(series, request.rule, cv_block, cv_splits)
-    trends, selection = request.solve(problem, partial(_solve_within, problem), folds)
-    if noncrossing:
-        trends = uncross(problem, trends, request.bounds)
-    return _result(Curves(series, _shed(trends), noncrossing), request, selection)
+    plan = TrendPlan(tau, order, lam, bound, monotone, curvature, noncrossing, cv_block, cv_splits)
+    return plan.fit(read_series(y, x, weights))
 
 
 def trend_path(
@@ -135,43 +132,80 @@ def trend_path(
     >>> [len(fit.knots) for fit in path]
     [0, 1]
     """
-    request = Request.read(tau)
-    series, problem = _prepare(y, x, weights, order, monotone, curvature)
-    taus = request.taus
+    plan = TrendPlan(tau, order, monotone=monotone, curvature=curvature, noncrossing=noncrossing)
+    series = read_series(y, x, weights)
+    problem, taus = plan.problem(series), plan.request.taus
     grid = default_lams(problem, taus) if lams is None else options.read_amounts("lams", lams)
     fits = {}
     for lam, separate in solve_path(problem, taus, grid):
         trends = uncross(problem, separate) if noncrossing else separate
-        fits[lam] = _result(Curves(series, _shed(trends), noncrossing), request, None)
+        fits[lam] = plan.result(series, trends, None)
     return TrendPath(grid.tolist(), [fits[lam] for lam in grid])
 
 
-def _prepare(
-    y: Any, x: Any, weights: Any, order: Any, monotone: Any, curvature: Any
-) -> tuple[Series, ChainProblem]:
-    order = options.read_order(order)
-    signs = options.read_shapes(monotone=monotone, curvature=curvature)
-    series = read_series(y, x, weights)
-    return series, ChainProblem(series.x, series.rows, order, signs)
+class TrendPlan:
+    """The options of `trend_filter`, checked once for any number of series."""
 
-
-def _read_folds(
-    series: Series, rule: str | None, block: Any, splits: Any
-) -> list[tuple[Floats, Floats]]:
-    if rule != "cv":
-        if block is not None or splits is not None:
+    def __init__(
+        self,
+        tau: Any = 0.5,
+        order: Any = 2,
+        lam: Any = "auto",
+        bound: Any = None,
+        monotone: Any = None,
+        curvature: Any = None,
+        noncrossing: bool = True,
+        cv_block: Any = None,
+        cv_splits: Any = None,
+    ) -> None:
+        self.request, self._order = Request.read(tau, lam, bound), options.read_order(order)
+        self._signs = options.read_shapes(monotone=monotone, curvature=curvature)
+        if self.request.rule != "cv" and (cv_block is not None or cv_splits is not None):
             raise ValueError("cv_block and cv_splits apply to cross-validation; add lam='cv'")
-        return []
-    if splits is not None:
-        if block is not None:
+        if cv_block is not None and cv_splits is not None:
             raise ValueError("cv_block and cv_splits are both given; give one of them")
-        return options.read_splits(splits, series)
-    length = None if block is None else series.axis.length("cv_block", block)
-    if length is not None and not 0.0 < length <= (series.x[-1] - series.x[0]) / 2.0:
-        raise ValueError(
-            f"cv_block is {block!r}; give a length above 0 and within half the range of x"
-        )
-    return block_folds(series.x, series.rows, length)
+        self._noncrossing, self._block = noncrossing, cv_block
+        # A generator of splits would be used up by the first series.
+        self._splits = list(cv_splits) if isinstance(cv_splits, Iterator) else cv_splits
+
+    def check(self, x: Positions) -> None:
+        """Raise if the options suit no series at these positions."""
+        if self._block is not None:
+            self._block_length(x.axis, float(np.ptp(x.values)))
+
+    def problem(self, series: Series) -> ChainProblem:
+        return ChainProblem(series.x, series.rows, self._order, self._signs)
+
+    def fit(self, series: Series) -> TrendFit | QuantileFits:
+        request, problem = self.request, self.problem(series)
+        folds = self._folds(series) if request.rule == "cv" else []
+        trends, selection = request.solve(problem, partial(_solve_within, problem), folds)
+        if self._noncrossing and len(trends) > 1:
+            trends = uncross(problem, trends, request.bounds)
+        return self.result(series, trends, selection)
+
+    def result(
+        self, series: Series, trends: list[Trend], selection: Selection | None
+    ) -> TrendFit | QuantileFits:
+        request, lean = self.request, [replace(trend, internal=None) for trend in trends]
+        curves = Curves(series, lean, self._noncrossing)
+        fits = [TrendFit(curves, k, request.bound(k), selection) for k in request.members]
+        return QuantileFits(curves, request.members, fits) if request.is_collection else fits[0]
+
+    def _folds(self, series: Series) -> list[tuple[Floats, Floats]]:
+        if self._splits is not None:
+            return options.read_splits(self._splits, series)
+        span = series.x[-1] - series.x[0]
+        length = None if self._block is None else self._block_length(series.axis, span)
+        return block_folds(series.x, series.rows, length)
+
+    def _block_length(self, axis: Axis, span: float) -> float:
+        length = axis.length("cv_block", self._block)
+        if not 0.0 < length <= span / 2.0:
+            raise ValueError(
+                f"cv_block is {self._block!r}; give a length above 0 and within half the range of x"
+            )
+        return length
 
 
 def _solve_within(problem: ChainProblem, tau: float, bound: float) -> Trend:
@@ -180,14 +214,3 @@ def _solve_within(problem: ChainProblem, tau: float, bound: float) -> Trend:
     # The interior-point method finds the multiplier in one solve, but only if the bound binds.
     free = problem.solve(tau, 0.0)
     return free if free.roughness <= bound else solve_bounded(problem, [tau], [bound])[0]
-
-
-def _shed(trends: list[Trend]) -> list[Trend]:
-    return [replace(trend, internal=None) for trend in trends]
-
-
-def _result(
-    curves: Curves, request: Request, selection: Selection | None
-) -> TrendFit | QuantileFits:
-    fits = [TrendFit(curves, k, request.bound(k), selection) for k in request.members]
-    return QuantileFits(curves, request.members, fits) if request.is_collection else fits[0]

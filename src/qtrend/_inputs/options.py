@@ -1,6 +1,6 @@
 """Checks on the arguments that are not data."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from numbers import Integral
 from typing import Any
 
@@ -66,10 +66,14 @@ def read_shapes(**choices: Any) -> dict[int, int]:
         level, meanings = _SHAPES[name]
         if choice is None:
             continue
-        if not isinstance(choice, str) or choice not in meanings:
-            raise ValueError(f"{name} is {choice!r}; give {' or '.join(map(repr, meanings))}")
-        signs[level] = meanings[choice]
+        signs[level] = meanings[read_word(name, choice, meanings)]
     return signs
+
+
+def read_word(name: str, word: Any, words: Collection[str]) -> str:
+    if not isinstance(word, str) or word not in words:
+        raise ValueError(f"{name} is {word!r}; give {' or '.join(map(repr, words))}")
+    return word
 
 
 def read_splits(splits: Any, series: Series) -> list[tuple[Floats, Floats]]:

@@ -1,6 +1,7 @@
 """One series as the solvers need it: checked, sorted and merged, with the way back to its rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,32 @@ class Series:
         return sum_by(into[into >= 0], self.weights[chosen][into >= 0], len(self.rows.y))
 
 
+@dataclass(frozen=True)
+class Positions:
+    """The caller's x, read once for all the series that share it."""
+
+    given: Any
+    axis: Axis
+    values: Floats
+    is_rising: bool
+
+    @classmethod
+    def read(cls, x: Any, count: int) -> "Positions":
+        """Without `x`, the positions are 0 … count-1."""
+        if x is None:
+            return cls(None, NumberAxis(), np.arange(float(count)), True)
+        axis, values = read_axis(x)
+        return cls(x, axis, values, bool((values[1:] > values[:-1]).all()))
+
+    @cached_property
+    def ones(self) -> Floats:
+        return np.ones(len(self.values))
+
+    @cached_property
+    def row_numbers(self) -> Ints:
+        return np.arange(len(self.values))
+
+
 def read_series(y: Any, x: Any, weights: Any, name: str = "y") -> Series:
     values = as_floats(name, y)
     count = len(values)
@@ -43,25 +70,29 @@ def read_series(y: Any, x: Any, weights: Any, name: str = "y") -> Series:
         remedy = f"keep {name} within ±{LARGEST:g}, and write a missing value as NaN"
         refuse(name, values, np.abs(values) > LARGEST, remedy)
 
-    x = time_index(y) if x is None else x
-    axis, positions = (NumberAxis(), np.arange(float(count))) if x is None else read_axis(x)
-    require_same_rows("x", x, len(positions), y, count)
+    if not isinstance(x, Positions):
+        x = Positions.read(time_index(y) if x is None else x, count)
+    require_same_rows("x", x.given, len(x.values), y, count)
 
-    masses = np.ones(count) if weights is None else as_floats("weights", weights)
+    masses = x.ones if weights is None else read_weights(weights)
     if weights is not None:
         require_same_rows("weights", weights, len(masses), y, count)
-        remedy = f"give weights from 0, which leaves a row out, to {LARGEST:g}"
-        refuse("weights", masses, ~((masses >= 0.0) & (masses <= LARGEST)), remedy)
         complete = complete and bool(masses.all())
 
     merged: tuple[Floats, Rows, Ints | None]
-    if complete and (x is None or (positions[1:] > positions[:-1]).all()):
-        merged = positions, Rows(values, masses, np.arange(count)), None
+    if complete and x.is_rising:
+        merged = x.values, Rows(values, masses, x.row_numbers), None
     else:
-        merged = _sort_and_merge(positions, values, masses)
-    return Series(
-        values, positions, masses, *merged, axis, Container.of(y), getattr(x, "name", None)
-    )
+        merged = _sort_and_merge(x.values, values, masses)
+    x_name = getattr(x.given, "name", None)
+    return Series(values, x.values, masses, *merged, x.axis, Container.of(y), x_name)
+
+
+def read_weights(weights: Any) -> Floats:
+    masses = as_floats("weights", weights)
+    remedy = f"give weights from 0, which leaves a row out, to {LARGEST:g}"
+    refuse("weights", masses, ~((masses >= 0.0) & (masses <= LARGEST)), remedy)
+    return masses
 
 
 def _sort_and_merge(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Rows, Ints | None]:

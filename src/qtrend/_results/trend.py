@@ -8,6 +8,7 @@ import numpy as np
 from qtrend._results.base import Fit
 from qtrend._results.curves import Curves
 from qtrend._results.selection import Selection
+from qtrend._tuning.changes import find_changes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,6 +57,15 @@ class TrendFit(Fit):
     def knots(self) -> Any:
         """The x at which one polynomial piece gives way to the next."""
         return self._curves.series.axis.labels(self._trend.pieces.breaks[1:].copy())
+
+    def changepoints(self, *, strictness: float = 1.0) -> Any:
+        """The x at which the data really change: the first of each new segment."""
+        series, trend = self._curves.series, self._trend
+        knots = series.x.searchsorted(trend.pieces.breaks[1:])
+        sites = find_changes(
+            series.x, series.rows, trend.values, self.tau, self.order, knots, strictness
+        )
+        return series.axis.labels(series.x[sites])
 
     def segments(self) -> "pd.DataFrame":
         """Each piece's `start` and `end`, then its `level`, `slope`, `derivative_2`… at `start`."""

@@ -40,6 +40,13 @@ class QuantileFits(Fits[TrendFit]):
         """As `TrendFit.predict`, with tau on a last axis."""
         return self._curves.predict(x, self._members, derivative, self.tau)
 
+    def outliers(self, *, fence: float | None = None) -> Any:
+        """Whether each row lies more than `fence` band widths outside the outermost curves."""
+        series = self._curves.series
+        low, high = self._curves.at_rows([0, len(self) - 1]).T
+        reach = (1.0 if fence is None else fence) * (high - low)
+        return series.container.wrap((series.y < low - reach) | (series.y > high + reach))
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the data and a fan of the curves."""
         from qtrend._results.plots import plot_curves
