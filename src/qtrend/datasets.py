@@ -1,9 +1,7 @@
 """Simulated data with known quantiles."""
 
-from typing import Any
-
 import numpy as np
-from scipy import stats
+from scipy.special import ndtri, stdtrit  # scipy.stats would take a second to import.
 
 from qtrend._arrays import Floats
 
@@ -40,22 +38,29 @@ def scenario(
     """
     if number not in range(1, 7):
         raise ValueError(f"number is {number!r}; choose a scenario from 1 to 6")
-    if n < 1:
-        raise ValueError(f"n is {n!r}; ask for at least 1 point")
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise ValueError(f"n is {n!r}; ask for a whole number of points, at least 1")
     if not 0.0 < tau < 1.0:
         raise ValueError(f"tau is {tau!r}; give a level strictly between 0 and 1")
     index = np.arange(1, n + 1)
     t = index / n
     steps = ((index <= n // 3) | (index > n - n // 3)).astype(float)
     kinked = np.where(t <= 0.25, 0.25 * np.sqrt(t) + 1.375, 7.0 * np.sqrt(t) - 2.0) / 3.0
-    scenarios: list[tuple[Floats, Floats | float, Any]] = [
-        (steps, 1.0, stats.norm),
-        (steps, 1.0, stats.cauchy),
-        (steps, np.sqrt(t), stats.t(2)),
-        (3.0 * np.minimum(t, 1.0 - t), 1.0, stats.t(3)),
-        (np.cos(6.0 * np.pi * t), 1.0, stats.cauchy),
-        (np.zeros(n), kinked, stats.t(2)),
+    # The signal, the noise's scale, and the degrees of freedom of its t distribution.
+    scenarios: list[tuple[Floats, Floats | float, float]] = [
+        (steps, 1.0, np.inf),
+        (steps, 1.0, 1.0),
+        (steps, np.sqrt(t), 2.0),
+        (3.0 * np.minimum(t, 1.0 - t), 1.0, 3.0),
+        (np.cos(6.0 * np.pi * t), 1.0, 1.0),
+        (np.zeros(n), kinked, 2.0),
     ]
-    signal, scale, noise = scenarios[number - 1]
-    draws = noise.rvs(size=n, random_state=np.random.default_rng(rng))
-    return signal + scale * draws, signal + scale * noise.ppf(tau)
+    signal, scale, freedom = scenarios[number - 1]
+    generator = np.random.default_rng(rng)
+    if freedom == np.inf:
+        draws, quantile = generator.standard_normal(n), ndtri(tau)
+    elif freedom == 1.0:
+        draws, quantile = np.tan(np.pi * (generator.random(n) - 0.5)), np.tan(np.pi * (tau - 0.5))
+    else:
+        draws, quantile = generator.standard_t(freedom, n), stdtrit(freedom, tau)
+    return signal + scale * draws, signal + scale * quantile
