@@ -1,10 +1,10 @@
-"""Cross-validation folds that hold out whole blocks, so that correlated noise cannot leak."""
+"""Cross-validation folds. A series holds out whole blocks, so that correlated noise cannot leak."""
 
 import math
 
 import numpy as np
 
-from qtrend._arrays import Floats
+from qtrend._arrays import Floats, Ints
 from qtrend._problems.protocol import Rows
 
 _FOLDS = 5
@@ -22,5 +22,16 @@ def block_folds(x: Floats, rows: Rows, length: float | None) -> list[tuple[Float
         block = np.unique((x - x[0]) // length, return_inverse=True)[1]
     fold = block % _FOLDS
     fold[[0, -1]] = -1  # Both ends are always trained on, so that no score is an extrapolation.
-    held_out = [fold[rows.site] == each for each in np.unique(fold[1:-1])]
-    return [(rows.weight * ~held, rows.weight * held) for held in held_out]
+    return _split(rows, fold[rows.site], np.unique(fold[1:-1]))
+
+
+def row_folds(rows: Rows) -> list[tuple[Floats, Floats]]:
+    """Training and test weights, for rows whose order means nothing."""
+    if len(rows.y) < 2:
+        raise ValueError("lam='cv' needs 2 distinct rows, and there is 1; give lam as a number")
+    fold = np.arange(len(rows.y)) % _FOLDS
+    return _split(rows, fold, np.unique(fold))
+
+
+def _split(rows: Rows, fold: Ints, tested: Ints) -> list[tuple[Floats, Floats]]:
+    return [(rows.weight * (fold != each), rows.weight * (fold == each)) for each in tested]

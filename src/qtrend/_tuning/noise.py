@@ -29,6 +29,16 @@ def dithered(y: Floats, step: float) -> Floats:
     return y + step * (np.random.default_rng(0).random(len(y)) - 0.5)
 
 
+def weight_unit(weight: Floats) -> tuple[float, bool]:
+    """The weight of one observation, and whether the weights count repeated rows.
+
+    Whole weights do, up to a common factor. Others give Kish's sample size.
+    """
+    if weight.max() < 2.0**53 and (weight == weight.round()).all():
+        return 1.0 if weight.min() == 1.0 else float(np.gcd.reduce(weight.astype(int))), True
+    return float(np.square(weight).sum()) / float(weight.sum()), False
+
+
 class Noise:
     """`count` is the number of observations, and `unit` the weight of each.
 
@@ -40,11 +50,7 @@ class Noise:
         self._rows, weight = rows, rows.weight
         self._is_repeated = bool(rows.site[-1] + 1 < len(weight))
         total = float(weight.sum())
-        # Whole weights count repeated rows, up to a common factor. Others give Kish's sample size.
-        if weight.max() < 2.0**53 and (weight == weight.round()).all():
-            self.unit = 1.0 if weight.min() == 1.0 else float(np.gcd.reduce(weight.astype(int)))
-        else:
-            self.unit = float(np.square(weight).sum()) / total
+        self.unit = weight_unit(weight)[0]
         self.count = total / self.unit
         self._share = weight / total
 

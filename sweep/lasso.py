@@ -1,0 +1,81 @@
+"""Tiny hard regressions in both forms, against HiGHS on the same problem in plain units."""
+
+from unittest import mock
+
+import numpy as np
+import oracle_lasso as oracle
+from scipy import sparse
+
+import qtrend as qt
+from qtrend._solvers import sifting
+
+
+def draw(rng):
+    n, p = rng.choice([1, 2, 3, 8, 25, 60, 150]), rng.choice([1, 2, 5, 20, 70])
+    X = [
+        rng.standard_normal((n, p)),
+        rng.standard_normal((n, 1)) + 0.05 * rng.standard_normal((n, p)),
+        rng.integers(0, 3, (n, p)) * 1.0,
+        (rng.random((n, p)) < 0.08) * 1.0,
+        np.eye(p)[rng.integers(p, size=n)],
+        rng.standard_t(1.5, (n, p)),
+    ][rng.integers(6)]
+    X = np.round(X * 1024) / 1024  # So that an offset can be added exactly.
+    for column in rng.integers(p, size=rng.integers(3)):
+        other = X[:, rng.integers(p)]
+        X[:, column] = [other, -other, 0.0, 3.0, other + X[:, 0]][rng.integers(5)]
+    signal = X @ (rng.integers(-2, 3, p) * (rng.random(p) < 4 / p))
+    noise = [
+        rng.standard_normal(n),
+        rng.standard_cauchy(n),
+        np.zeros(n),
+        rng.integers(-1, 2, n) * 1.0,
+        rng.standard_normal(n) * (rng.random(n) < 0.3),
+    ][rng.integers(5)]
+    y = [signal + noise, noise, np.round(signal + noise), np.maximum(signal + noise, 0)]
+    weights = [None, rng.integers(1, 4, n) * 1.0, 10 ** rng.uniform(-3, 3, n)][rng.integers(3)]
+    if weights is not None:
+        weights[1:] *= rng.random(n - 1) > 0.1
+    return X, np.round(y[rng.integers(4)] * 2**16) / 2**16, weights
+
+
+def check(rng):
+    X, y, weights = draw(rng)
+    n, p = X.shape
+    tau = rng.choice([0.5, 0.5, 0.25, 0.9, 0.01, 0.999])
+    intercept, total = rng.random() < 0.7, n if weights is None else weights.sum()
+    if rng.random() < 0.25:
+        X = X * 2.0 ** rng.integers(-8, 9, p)
+    lam = rng.choice([0.0, 0.5, 1.0, 1e6, *(total * 10 ** rng.uniform([-8, -3, -3, -2], 0))])
+    bound = rng.choice([0.0, 1.0, 10 ** rng.uniform(-3, 3)]) if rng.random() < 0.3 else None
+    lam = lam if bound is None else 0.0
+
+    # Powers of 2 and whole offsets change the problem in ways that can be undone exactly.
+    x_unit, y_unit, w_unit = 2.0 ** rng.choice([0, 0, -60, 60], 3)
+    shifts = intercept * rng.choice([0.0, 2.0**30]) * rng.integers(-1, 2, p)
+    given = (X + shifts) * x_unit
+    given = [given, np.asfortranarray(given), sparse.csc_array(given)][rng.integers(3)]
+    options = (
+        {"lam": lam * x_unit * w_unit} if bound is None else {"bound": bound * y_unit / x_unit}
+    )
+    options |= {"tau": tau, "intercept": intercept}
+    options["weights"] = w_unit * (np.ones(n) if weights is None else weights)
+    shifted = (y + intercept * rng.choice([0.0, 2.0**30])) * y_unit
+    # Half the problems take the route of large ones, with few rows and columns in each round.
+    small = {"_SMALL_TABLE": 0, "_NEW_COLUMNS": 2, "_FEW_ROWS": 4} if rng.random() < 0.5 else {}
+    with mock.patch.dict(vars(sifting), small):
+        fit = qt.lasso(given, shifted, **options)
+
+    found = oracle.solve(X, y, tau, lam, bound, weights, intercept)
+    coef = fit.coef * x_unit / y_unit
+    partial = y - X @ coef
+    constants = partial if intercept else [0.0]
+    mine = min(oracle.objective(X, y, coef, each, tau, lam, weights) for each in constants)
+    slack = total * (
+        1e-8 * np.median(abs(y - np.median(y))) + 1e-11 * (1 + abs(X) @ abs(coef)).max()
+    )
+    assert abs(fit.objective / y_unit / w_unit - mine) <= slack + 1e-12 * mine
+    assert bound is None or abs(coef).sum() <= bound * (1 + 1e-12)
+    if found is not None and (bound is None or abs(found[0]).sum() <= bound * (1 + 1e-9)):
+        best = oracle.objective(X, y, *found, tau, lam, weights)
+        assert mine <= best + slack + 1e-9 * best, (mine, best)
