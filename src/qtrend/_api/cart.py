@@ -1,0 +1,87 @@
+"""Quantile dyadic CART."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, overload
+
+from numpy.typing import ArrayLike
+
+from qtrend._api.request import Request, Taus
+from qtrend._arrays import Floats
+from qtrend._inputs.lattice import Cells, read_cells
+from qtrend._problems.protocol import Solution
+from qtrend._results.cart import CartFit, CartFits
+from qtrend._results.selection import Selection
+from qtrend._solvers.dyadic import Halvings, best_partition
+from qtrend._solvers.dyadic_losses import measure_boxes
+from qtrend._solvers.losses import check_loss
+from qtrend._tuning.cart import choose_lam
+
+MAX_CELLS, MAX_BOXES = 2**25, 2**27
+
+
+@overload
+def dyadic_cart(y: ArrayLike, *, tau: float = ..., **others: Any) -> CartFit: ...
+@overload
+def dyadic_cart(y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> CartFits: ...
+def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+    y: ArrayLike,
+    *,
+    tau: Taus = 0.5,
+    lam: ArrayLike | Literal["auto"] = "auto",
+    weights: ArrayLike | None = None,
+) -> CartFit | CartFits:
+    """Cut an array into boxes by repeated halving, and fit each box by its quantile.
+
+    Minimises ``loss + lam * boxes`` exactly, over all partitions made by halving a box along any
+    one axis at a time. The first half of an odd side is the longer.
+
+    Parameters
+    ----------
+    y
+        An array of any shape, with at most 2²⁵ cells and 2²⁷ dyadic boxes; a side of n cells has
+        2n-1 intervals. Missing values are left out of the fit and filled in by it.
+    tau
+        The quantile level, strictly between 0 and 1, or a sequence of them, each fitted alone.
+    lam
+        The price of a box, in the units of y times weight, or one for each tau. ``"auto"`` takes
+        the price at which half of the cells best predict the others.
+    weights
+        One per cell. A weight of 2 counts the cell twice, and 0 leaves it out.
+
+    Returns
+    -------
+    A `CartFit`, or `CartFits` if `tau` is a sequence.
+
+    Examples
+    --------
+    >>> dyadic_cart([[1, 1, 5, 5], [1, 2, 5, 5], [1, 1, 5, 4]], lam=1).boxes
+       start_0  stop_0  start_1  stop_1  level
+    0        0       3        0       2    1.0
+    1        0       3        2       4    5.0
+    """
+    request = Request.read(tau, lam, rules=("auto",))
+    cells = read_cells(y, weights, most=MAX_CELLS)
+    if (boxes := math.prod(2 * side - 1 for side in cells.y.shape)) > MAX_BOXES:
+        raise ValueError(
+            f"y has shape {cells.y.shape}, which has {boxes:,} dyadic boxes, and the limit is "
+            f"{MAX_BOXES:,}; fit it in parts, or use denoise"
+        )
+    axes = [Halvings.of(side) for side in cells.y.shape]
+    fits = [
+        _fit(cells, axes, request.taus[k], None if request.lams is None else request.lams[k])
+        for k in request.members
+    ]
+    return CartFits(fits) if request.is_collection else fits[0]
+
+
+def _fit(cells: Cells, axes: list[Halvings], tau: float, lam: float | None) -> CartFit:
+    y, weights, selection = cells.y, cells.weights, None
+    if lam is None:
+        selection = Selection(**vars(choose_lam(y, weights, tau, axes)))
+        lam = selection.lam
+    partition = best_partition(axes, *measure_boxes(y, weights, tau, axes), lam)
+    used, boxes = weights > 0.0, len(partition.level)
+    loss = check_loss(y[used], weights[used], tau, partition.paint()[used])
+    solution = Solution(tau=tau, lam=lam, loss=loss, roughness=boxes, freedom=boxes)
+    return CartFit(cells, partition, solution, selection)
