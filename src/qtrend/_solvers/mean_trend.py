@@ -11,7 +11,7 @@ import numpy as np
 
 from qtrend._arrays import EPSILON, Floats, Ints
 from qtrend._errors import ConvergenceError
-from qtrend._solvers.compiled import kernel, size
+from qtrend._solvers.compiled import kernel, size, vector_kernel
 from qtrend._solvers.riccati import SplineSystem, shear_steps
 from qtrend._solvers.spline import Spline, pad
 
@@ -27,19 +27,13 @@ def mean_trend_path(y: Floats, order: int, lams: Iterable[float]) -> Iterator[Fl
 
 class _ActiveSet:
     def __init__(self, y: Floats, order: int) -> None:
-        x = np.arange(float(len(y)))
-        self.order, self.x = order, pad(x, order)
-        self.polynomial = np.polynomial.Legendre.fit(x, y, order - 1)(x)
-        self.y = y - self.polynomial
-        self.moments = self.y  # The product of y with the basis function of each jump.
-        for level in range(order):
-            self.moments = np.cumsum(self.moments[::-1])[::-1] - level * self.moments
-        self.rounding = 1e4 * EPSILON * float(np.abs(y).sum()) * len(y) ** (order - 1)
+        self.y, self.order, self.x = y, order, pad(np.arange(float(len(y))), order)
+        self.rounding = 1e2 * EPSILON * float(np.abs(y).sum()) * len(y) ** (order - 1)
         # The first piece starts at site 0, with no jump and no sign.
         self.starts, self.signs, self.jumps = np.zeros(1, np.int64), np.zeros(1), np.zeros(1)
 
     def solve(self, lam: float) -> Floats:
-        tolerance = 1e-9 * lam + self.rounding
+        tolerance = 1e-6 * lam + self.rounding
         for done in range(_BOLD_ROUNDS + len(self.y)):
             curve = self._settle(lam, done < _BOLD_ROUNDS).differences(self.x, len(self.y))
             count = len(self.starts)
@@ -47,8 +41,7 @@ class _ActiveSet:
                 self.order, self.y, curve, lam, tolerance, self.starts, self.signs, self.jumps
             )
             if len(self.starts) == count and error <= tolerance:
-                fitted: Floats = curve + self.polynomial
-                return fitted
+                return curve
         raise ConvergenceError(f"mean trend filtering found no optimum at lam = {lam:.4g}")
 
     def _settle(self, lam: float, bold: bool) -> Spline:
@@ -69,9 +62,7 @@ class _ActiveSet:
             )
 
     def _least_squares(self, lam: float) -> Spline:
-        basis, first_rows, weights, force = _rows(
-            self.order, self.moments, lam, self.starts, self.signs
-        )
+        basis, first_rows, weights, force = _rows(self.order, self.y, lam, self.starts, self.signs)
         shears = shear_steps(size(self.order), self.x, self.starts)
         system = SplineSystem(self.order, basis, first_rows, shears, None)
         system.factor(weights)
@@ -81,25 +72,29 @@ class _ActiveSet:
         return Spline(self.starts, system.steps, jumps)
 
 
-@kernel
+@vector_kernel
 def _rows(
-    order: int, moments: Floats, lam: float, starts: Ints, signs: Floats
+    order: int, y: Floats, lam: float, starts: Ints, signs: Floats
 ) -> tuple[Floats, Ints, Floats, Floats]:
-    """Two rows with the mean and variance of a piece's sites give its sum of squares exactly."""
+    """Two rows with the mean and variance of a piece's sites stand exactly for all of them."""
     pieces = len(starts)
-    basis, first_rows = np.empty((2 * pieces, order)), np.empty(pieces + 1, np.int64)
-    weights, force = np.zeros(3 * pieces - 1), np.zeros(3 * pieces - 1)
-    first_rows[0] = 0
+    basis, first_rows = np.empty((2 * pieces, order)), np.zeros(pieces + 1, np.int64)
+    weights, force = np.zeros(3 * pieces - 1), np.empty(3 * pieces - 1)
     for piece in range(pieces):
-        count = (starts[piece + 1] if piece + 1 < pieces else len(moments)) - starts[piece]
-        spread = np.sqrt((count * count - 1) / 12.0)
-        for side in range(2):
-            row = 2 * piece + side
-            basis[row, order - 1] = (count - 1) / 2.0 + (2 * side - 1) * spread
-            basis[row, 0], weights[row] = 1.0, count / 2.0
+        values = y[starts[piece] : starts[piece + 1] if piece + 1 < pieces else len(y)]
+        count = len(values)
+        middle, spread = (count - 1) / 2.0, np.sqrt((count * count - 1) / 12.0)
+        total = moment = 0.0
+        for i in range(count):
+            total += values[i]
+            moment += (i - middle) * values[i]
+        tilt = moment / spread if count > 1 else 0.0
+        for row, side in (2 * piece, -1.0), (2 * piece + 1, 1.0):
+            basis[row, order - 1], basis[row, 0] = middle + side * spread, 1.0
+            weights[row], force[row] = count / 2.0, (total + side * tilt) / 2.0
         first_rows[piece + 1] = 2 * piece + 2
         if piece > 0:
-            force[2 * pieces - 1 + piece] = moments[starts[piece]] - lam * signs[piece]
+            force[2 * pieces - 1 + piece] = -lam * signs[piece]
     return basis, first_rows, weights, force
 
 
