@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from problems import wave
+from problems import usual_lam, wave
 
 import qtrend as qt
 from qtrend._problems import chain
+from qtrend._solvers import polyline
 from qtrend._solvers.reduced import Reduced
 
 
@@ -36,7 +37,17 @@ def test_a_spoilt_solution_is_refused(monkeypatch, spoil, n):
     honest = Reduced.solve_exactly
     monkeypatch.setattr(Reduced, "solve_exactly", lambda *given: spoil(honest(*given)))
     with pytest.raises(qt.ConvergenceError, match="duality gap"):
-        qt.trend_filter(wave(n), lam=n / 30)
+        qt.trend_filter(wave(n), order=3, lam=usual_lam(n, 3))
+
+
+@pytest.mark.parametrize("spoil", [shifted, torn, unbalanced, for_a_larger_lam])
+def test_a_spoilt_polyline_is_solved_again_by_the_other_method(monkeypatch, spoil):
+    right, honest = qt.trend_filter(wave(300), lam=10), polyline.Candidate
+    monkeypatch.setattr(polyline, "Candidate", lambda *given: spoil(honest(*given)))
+    assert qt.trend_filter(wave(300), lam=10).objective == pytest.approx(right.objective, rel=1e-9)
+    monkeypatch.setattr(Reduced, "solve_exactly", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        qt.trend_filter(wave(300), lam=10)
 
 
 def test_spoilt_steps_are_refused(monkeypatch):

@@ -15,6 +15,7 @@ from qtrend._problems.protocol import Rows, Solution
 from qtrend._problems.scaled import Scaled, usual_step
 from qtrend._solvers import rounds, windows
 from qtrend._solvers.losses import check_loss, snap
+from qtrend._solvers.polyline import Polylines, Vertex
 from qtrend._solvers.program import SMALLEST_LAM, Program
 from qtrend._solvers.spline import Spline, interpolate
 from qtrend._solvers.steps import audit_steps, fit_steps
@@ -31,6 +32,8 @@ class Trend(Solution):
     """The rounding in `values`."""
     internal: Spline | None = None
     """The solver's own form, with its candidate knots, to start another solve from."""
+    vertex: Vertex | None = None
+    """The same for the simplex method."""
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -53,6 +56,10 @@ class ChainProblem:
     @cached_property
     def _scaled(self) -> Scaled:
         return Scaled(self.x, self.rows, max(self.order, 2), self.local_scale)
+
+    @cached_property
+    def _polylines(self) -> Polylines:
+        return Polylines(self._scaled.chain)
 
     @cached_property
     def local_scale(self) -> float:
@@ -146,10 +153,13 @@ class ChainProblem:
         budgets = np.array(bounds) / roughness_unit * (math.nan if unpriced else 1.0)
         splines = [each.internal for each in start or () if each.internal is not None]
         usable = len(splines) == len(taus) and all(s.order == program.order for s in splines)
-        outcome = None
+        outcome = vertex = None
         with np.errstate(all="ignore"):  # A breakdown shows in the gap.
-            if np.isnan(budgets).all():
-                outcome = windows.solve(program, prices, mode == "screen")
+            if len(taus) == 1 and not self.signs and math.isnan(budgets[0]):
+                if order == 2:
+                    near = start[0].vertex if start else None
+                    vertex, outcome = self._polylines.solve(program, prices, near)
+                outcome = outcome or windows.solve(program, prices, mode == "screen")
             outcome = outcome or rounds.solve(
                 program, prices, budgets, splines if usable else None, mode
             )
@@ -174,7 +184,11 @@ class ChainProblem:
             trend = self._trend(tau, lam, values, spline, noise)
             trends.append(
                 replace(
-                    trend, gap=gap / len(taus), allowance=allowance / len(taus), internal=internal
+                    trend,
+                    gap=gap / len(taus),
+                    allowance=allowance / len(taus),
+                    internal=internal,
+                    vertex=vertex,
                 )
             )
         return trends

@@ -15,6 +15,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Size = tuple[int, ...]
 """An integer carried as a tuple's length, so that loops over it unroll at compile time."""
 
+_ANY_ORDER = {"contract", "reassoc", "nnan", "nsz"}
+_INLINE = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+
 
 def size(count: int) -> Size:
     return (0,) * count
@@ -54,14 +57,17 @@ def bare_kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """Compile a loop over finite numbers whose sums and maxima may be taken in any order."""
-    return _compile(function, fastmath={"contract", "reassoc", "nnan", "nsz"})
+    return _compile(function, fastmath=_ANY_ORDER)
 
 
 def inlined(function: Function) -> Function:
     """Compile a helper that allocates nothing into the kernels that call it."""
-    return _compile(
-        function, fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True, _nrt=False
-    )
+    return _compile(function, fastmath={"contract"}, **_INLINE)
+
+
+def vector_inlined(function: Function) -> Function:
+    """An `inlined` helper with the arithmetic of a `vector_kernel`."""
+    return _compile(function, fastmath=_ANY_ORDER, **_INLINE)
 
 
 def _stack_square(_typing_context: Any, order: Any) -> Any:

@@ -64,27 +64,27 @@ def label_rows(
 
 
 @kernel
-def block_quantiles(site: Ints, y: Floats, breaks: Ints, tau: float, values: Floats) -> None:
-    """A rough first curve: in each block, the quantile of a few evenly spaced rows."""
-    sample = np.empty(_SAMPLE)
+def block_quantiles(site: Ints, y: Floats, breaks: Ints, tau: float) -> Ints:
+    """For a rough first curve: in each block of sites, the quantile of a few evenly spaced rows."""
+    sample, chosen = np.empty(_SAMPLE, np.int64), np.empty(len(breaks), np.int64)
     first = 0
     for block in range(len(breaks)):
-        end = breaks[block + 1] if block + 1 < len(breaks) else len(values)
-        last = first
-        while last < len(site) and site[last] < end:
-            last += 1
+        last = len(site)
+        if block + 1 < len(breaks):
+            last = first + breaks[block + 1] - breaks[block]
+            while site[last] < breaks[block + 1]:
+                last += 1
         count = min(last - first, _SAMPLE)
         for k in range(count):
-            value = y[first + (2 * k + 1) * (last - first) // (2 * count)]
-            while k > 0 and sample[k - 1] > value:
+            row = first + (2 * k + 1) * (last - first) // (2 * count)
+            while k > 0 and y[sample[k - 1]] > y[row]:
                 sample[k] = sample[k - 1]
                 k -= 1
-            sample[k] = value
+            sample[k] = row
         # Never the extreme row, which may be an outlier.
         rank = min(max(int(tau * count), min(1, count - 1)), max(count - 2, count // 2))
-        for here in range(breaks[block], end):
-            values[here] = sample[rank]
-        first = last
+        chosen[block], first = sample[rank], last
+    return chosen
 
 
 @kernel

@@ -30,7 +30,7 @@ def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None
     chain, lengths, free = program.chain, program.lengths(lams), np.full(1, np.nan)
     overlap = max(int(_OVERLAP * lengths[0]), _LEAST_OVERLAP)
     count = chain.sites // (_WIDTH * overlap)
-    if count < 3 or len(program.families) > 1 or program.jump_sign:
+    if count < 3:
         return None
     edges = np.linspace(0, chain.sites - overlap, count + 1).astype(int)
     duals = np.empty(len(chain.y))

@@ -127,9 +127,8 @@ class WorkingSet:
     def _running_quantile(self, curve: int) -> Floats:
         program, chain = self._program, self._program.chain
         blocks = np.arange(0, self._places, max(int(_GRID * self.lengths[curve]), 9))
-        values = np.empty(chain.sites)
-        block_quantiles(chain.site, chain.y, blocks, program.taus[curve], values)
-        return values
+        rows = block_quantiles(chain.site, chain.y, blocks, program.taus[curve])
+        return np.repeat(chain.y[rows], np.diff(blocks, append=chain.sites))
 
     def _carry_jumps(self, splines: list[Spline]) -> None:
         """Give each old jump to the nearest candidate at or before it."""
