@@ -25,14 +25,26 @@ if TYPE_CHECKING:
     from qtrend._api.trend import trend_filter, trend_path
     from qtrend._api.variation import total_variation
     from qtrend._results.base import Fit, Fits
+    from qtrend._results.baseline import Baseline, Baselines
+    from qtrend._results.cart import CartFit, CartFits
+    from qtrend._results.lasso import LassoFit, LassoFits, LassoPath
+    from qtrend._results.many import ManyFits
     from qtrend._results.selection import Selection
     from qtrend._results.trend import TrendFit
     from qtrend._results.trends import QuantileFits, TrendPath
 
 __all__ = [
+    "Baseline",
+    "Baselines",
+    "CartFit",
+    "CartFits",
     "ConvergenceError",
     "Fit",
     "Fits",
+    "LassoFit",
+    "LassoFits",
+    "LassoPath",
+    "ManyFits",
     "QuantileFits",
     "Selection",
     "TrendFit",
@@ -57,8 +69,16 @@ __all__ = [
 
 # Numba is slow to import, so whatever needs it loads on first use.
 _HOMES = {
+    "Baseline": "_results.baseline",
+    "Baselines": "_results.baseline",
+    "CartFit": "_results.cart",
+    "CartFits": "_results.cart",
     "Fit": "_results.base",
     "Fits": "_results.base",
+    "LassoFit": "_results.lasso",
+    "LassoFits": "_results.lasso",
+    "LassoPath": "_results.lasso",
+    "ManyFits": "_results.many",
     "QuantileFits": "_results.trends",
     "Selection": "_results.selection",
     "TrendFit": "_results.trend",
