@@ -1,0 +1,82 @@
+"""Quantile total variation denoising on a lattice."""
+
+from collections.abc import Sequence
+from typing import Any, overload
+
+from numpy.typing import ArrayLike
+
+from qtrend._api.request import Request, Rule, Taus
+from qtrend._api.surfaces import solve_surfaces
+from qtrend._arrays import Floats
+from qtrend._inputs.lattice import read_cells, read_spacing
+from qtrend._problems.graph import GraphProblem
+from qtrend._problems.network import Network
+from qtrend._results.denoised import ImageFit, ImageFits
+
+
+@overload
+def denoise(y: ArrayLike, *, tau: float = ..., **others: Any) -> ImageFit: ...
+@overload
+def denoise(y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> ImageFits: ...
+def denoise(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+    y: ArrayLike,
+    *,
+    tau: Taus = 0.5,
+    lam: ArrayLike | Rule = "auto",
+    bound: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    spacing: ArrayLike = 1,
+    channel_axis: int | None = None,
+) -> ImageFit | ImageFits:
+    """Fit a piecewise constant quantile to an image, a volume or any other array, exactly.
+
+    Minimises ``loss + lam * roughness``, or the loss subject to ``roughness <= bound``. The loss is
+    the weighted sum of ``max(tau * e, (tau - 1) * e)`` over the residuals e. The roughness is the
+    sum of the absolute differences between cells that share a face, each times that face's area.
+
+    Parameters
+    ----------
+    y
+        An array of integers or floats, with up to 2**26 values. Missing values are filled in.
+    tau
+        The quantile level, strictly between 0 and 1, or a sequence of them. Fits that share a
+        `lam`, given or chosen, never cross.
+    lam
+        The price of roughness, or one for each tau; larger is smoother. At the median of an image,
+        a square speck goes if its side is under ``8 * lam`` pixels, however bright it is. Or a rule
+        that chooses it: ``"auto"``, ``"bic"`` or ``"cv"``.
+    bound
+        The most roughness allowed, or one for each tau, in place of `lam`.
+    weights
+        One for each cell, with or without the channel axis. A weight of 0 marks a cell as missing.
+    spacing
+        The side of a cell, or one for each axis other than `channel_axis`.
+    channel_axis
+        The axis that holds colours. No edges run along it; the channels share `lam` or `bound`.
+
+    Returns
+    -------
+    An `ImageFit`, or `ImageFits` if `tau` is a sequence.
+
+    Raises
+    ------
+    ValueError
+        For input that has no meaning, or is too large.
+
+    Examples
+    --------
+    >>> denoise([[1, 1, 5, 5], [1, 99, 5, 5], [1, 1, 5, 5]], lam=0.3).fitted
+    array([[1., 1., 5., 5.],
+           [1., 1., 5., 5.],
+           [1., 1., 5., 5.]])
+    """
+    request = Request.read(tau, lam, bound)
+    cells = read_cells(y, weights, channel_axis)
+    prices = read_spacing(spacing, cells.y.ndim - (channel_axis is not None)).tolist()
+    if cells.channel_axis is not None:
+        prices.insert(cells.channel_axis, 0.0)
+    network = Network.lattice(cells.y.shape, prices)
+    problem = GraphProblem(network, cells.y.ravel(), cells.weights.ravel())
+    surfaces, selection = solve_surfaces(request, problem)
+    fits = [ImageFit(cells, surfaces[k], request.bound(k), selection) for k in request.members]
+    return ImageFits(fits) if request.is_collection else fits[0]

@@ -1,0 +1,118 @@
+"""Total variation on a lattice or a graph."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from qtrend._arrays import Floats, Ints
+from qtrend._errors import ConvergenceError
+from qtrend._problems.network import Network
+from qtrend._problems.protocol import Rows, Solution
+from qtrend._solvers.flow_audit import audit_flow, measure_levels
+from qtrend._solvers.levels import fit_levels
+from qtrend._solvers.losses import check_loss
+from qtrend._solvers.tolerance import Tolerance, local_scale
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surface(Solution):
+    values: Floats
+    """One for each node, and NaN in a component without data."""
+
+
+class GraphProblem:
+    """A `Problem` of order 1 with one value at each node. Its rows are the nodes with weight."""
+
+    lam_step = 2.0
+    knot_worth = 1.0
+
+    def __init__(self, network: Network, y: Floats, weight: Floats) -> None:
+        self.network = network
+        self._observed: Ints | slice = slice(None) if weight.all() else np.flatnonzero(weight)
+        self.y = y if weight.all() else np.where(weight > 0.0, y, 0.0)
+        self.weight = weight
+        kept = weight[self._observed]
+        self.rows = Rows(y[self._observed], kept, np.arange(len(kept)))
+        self._total, self._lightest, self._heaviest = (
+            float(f(kept)) for f in (np.sum, np.min, np.max)
+        )
+
+    @cached_property
+    def local_scale(self) -> float:
+        return local_scale(self.rows.y, self.rows.site, self.rows.y, 1)
+
+    @cached_property
+    def _rising(self) -> Ints:
+        return np.argsort(self.y)
+
+    def lam_range(self, tau: float) -> tuple[float, float]:
+        network, side = self.network, min(tau, 1.0 - tau)
+        most = min(2.0 * side * self._total / network.cheapest, self._heaviest * network.reach)
+        return side * self._lightest / network.degree, most
+
+    def guess_lam(self, tau: float) -> float:
+        """A lam that removes specks of a few nodes."""
+        return 6.0 * min(tau, 1.0 - tau) * self._total / len(self.y) / self.network.degree
+
+    def solve(
+        self, tau: float, lam: float, start: Surface | None = None, screen: bool = False
+    ) -> Surface:
+        # Every lam under the range has one fit, whose gaps are filled as smoothly as can be. Tied
+        # nodes cannot all be interpolated, so there the range has no such end.
+        least, most = self.lam_range(tau)
+        is_tied, arcs = self.network.is_tied, self.network.arcs
+        price = min(max(lam, least * (1e-10 if is_tied else 0.5)), 2.0 * most)
+        pull = math.inf if is_tied else price * self.network.degree
+        values, flow = fit_levels(arcs, self.y, self._rising, self.weight, tau, price, pull)
+        surface = self._surface(tau, lam, values)
+        if screen:
+            return surface
+        fault = audit_flow(arcs, self.y, self.weight, tau, price, values, flow.room, flow.unit)
+        tolerance, infeasibility = self._tolerance(surface), fault / flow.weight
+        gap = tolerance.gap(0.0, infeasibility, surface.loss + price * surface.roughness)
+        if not (gap <= tolerance.allowance and infeasibility < 1e-6):
+            raise ConvergenceError(
+                f"no fit could be certified: the flow is out of balance by {infeasibility:.3g} of "
+                "the total weight. Bring the smallest weights and edge weights nearer the largest."
+            )
+        return replace(surface, gap=gap, allowance=tolerance.allowance)
+
+    def fitted(self, solution: Surface) -> Floats:
+        values = solution.values[self._observed]
+        # A fold can hold out a whole component, which then scores the same at every lam.
+        return np.nan_to_num(values) if np.isnan(values.sum()) else values
+
+    def reweight(self, weight: Floats) -> Self:
+        return self._with(self.y, self._at_nodes(weight))
+
+    def with_y(self, y: Floats) -> Self:
+        return self._with(self._at_nodes(y), self.weight)
+
+    def mix(self, first: Surface, second: Surface, share: float) -> Surface:
+        return self._surface(first.tau, 0.0, first.values + share * (second.values - first.values))
+
+    def _with(self, y: Floats, weight: Floats) -> Self:
+        return type(self)(self.network, y, weight)
+
+    def _at_nodes(self, by_row: Floats) -> Floats:
+        values = np.zeros(len(self.y))
+        values[self._observed] = by_row
+        return values
+
+    def _measure(self, values: Floats) -> tuple[float, int]:
+        """The roughness and the degrees of freedom."""
+        return measure_levels(self.network.arcs, values)
+
+    def _surface(self, tau: float, lam: float, values: Floats) -> Surface:
+        loss = check_loss(self.rows.y, self.rows.weight, tau, values[self._observed])
+        roughness, freedom = self._measure(values)
+        return Surface(
+            tau=tau, lam=lam, loss=loss, roughness=roughness, freedom=freedom, values=values
+        )
+
+    def _tolerance(self, surface: Surface) -> Tolerance:
+        rows = self.rows
+        return Tolerance.of(rows.site, rows.y, self._total, self.fitted(surface), self.local_scale)

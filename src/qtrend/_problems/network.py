@@ -1,0 +1,42 @@
+"""The edges of a lattice or a graph, and what follows from them alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qtrend._solvers.arcs import Arcs, graph_arcs, lattice_arcs
+
+
+@dataclass(frozen=True)
+class Network:
+    arcs: Arcs
+    degree: float
+    """The largest sum of edge weights at a node, without those that are infinite."""
+    cheapest: float
+    """The least edge weight."""
+    reach: float = math.inf
+    """A lam of this many times the largest weight of a node leaves the fit flat."""
+    is_tied: bool = False
+    """Whether some edges have infinite weight, so that their ends share one value."""
+
+    @classmethod
+    def lattice(cls, shape: Sequence[int], prices: Sequence[float]) -> "Network":
+        """`prices` are the edge weights along each axis, and 0 along an axis without edges."""
+        axes = [(side, p) for side, p in zip(shape, prices, strict=True) if side > 1 and p > 0.0]
+        axes = axes or [(1, 1.0)]
+        # Evening out the supplies along one axis after another needs a quarter of this.
+        reach = max(side / price for side, price in axes)
+        degree = sum(2.0 * price for _, price in axes)
+        return cls(lattice_arcs(shape, prices), degree, min(price for _, price in axes), reach)
+
+    @classmethod
+    def graph(cls, adjacency: Any) -> "Network":
+        """From a symmetric CSR matrix of positive edge weights, with sorted indices."""
+        finite = adjacency.copy()
+        finite.data[is_tie := np.isinf(finite.data)] = 0.0
+        degree = float(finite.sum(axis=1).max()) or 1.0
+        cheapest = float(adjacency.data.min(initial=degree))
+        return cls(graph_arcs(adjacency), degree, cheapest, is_tied=bool(is_tie.any()))
