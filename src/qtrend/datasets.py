@@ -58,9 +58,9 @@ def scenario(
     signal, scale, freedom = scenarios[number - 1]
     generator = np.random.default_rng(rng)
     if freedom == np.inf:
-        draws, quantile = generator.standard_normal(n), ndtri(tau)
+        draws, quantile = generator.standard_normal(n), float(ndtri(tau))
     elif freedom == 1.0:
         draws, quantile = np.tan(np.pi * (generator.random(n) - 0.5)), np.tan(np.pi * (tau - 0.5))
     else:
-        draws, quantile = generator.standard_t(freedom, n), stdtrit(freedom, tau)
+        draws, quantile = generator.standard_t(freedom, n), float(stdtrit(freedom, tau))
     return signal + scale * draws, signal + scale * quantile

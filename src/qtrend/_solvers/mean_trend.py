@@ -57,9 +57,8 @@ class _ActiveSet:
                 shares = -self.jumps[wrong] / change[wrong]
                 self.jumps = self.jumps + shares.min() * change
                 kept = np.arange(len(kept)) != wrong[shares.argmin()]
-            self.starts, self.signs, self.jumps = (
-                each[kept] for each in (self.starts, self.signs, self.jumps)
-            )
+            self.starts, self.signs = self.starts[kept], self.signs[kept]
+            self.jumps = self.jumps[kept]
 
     def _least_squares(self, lam: float) -> Spline:
         basis, first_rows, weights, force = _rows(self.order, self.y, lam, self.starts, self.signs)

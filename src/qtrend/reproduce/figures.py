@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 import qtrend as qt
 from qtrend.reproduce.settings import Settings
@@ -24,7 +25,7 @@ _THEOREMS = {
 
 
 def scenarios(settings: Settings) -> Figure:
-    figure = Figure(figsize=(10, 6), layout="constrained")
+    figure = Figure(figsize=(11, 6), layout="constrained")
     t = np.arange(1, _POINTS + 1) / _POINTS
     for label, ax in figure.subplot_mosaic(_LAYOUT).items():  # type: ignore[arg-type]
         number = int(label[-1])
@@ -58,7 +59,10 @@ def rates(points: pd.DataFrame, slopes: pd.DataFrame) -> Figure:
             ax.errorbar(n, error, bars, fmt="o-", color=f"C{k}", markersize=3, label=label)
             ax.plot(n, rate * error[0] / rate[0], "--", color=f"C{k}", linewidth=1)
         ax.set_title(f"Theorem {theorem}: {_THEOREMS[theorem]}", fontsize="medium")
-        ax.tick_params(axis="x", which="minor", labelbottom=False)
+        for axis, steps in (ax.xaxis, (1, 3)), (ax.yaxis, (1, 2, 5)):
+            axis.set_major_locator(LogLocator(subs=steps))
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter("")
         ax.legend(frameon=False, fontsize="small", loc="lower left")
     figure.supxlabel("n (dashed: the theorem's rate)", fontsize="medium")
     figure.supylabel("Huber error", fontsize="medium")

@@ -15,7 +15,7 @@ from qtrend.reproduce.settings import Settings
 
 _CHAIN_SIZES = (1000, 2000, 4000, 8000, 16_000, 32_000)
 _SIDES = {2: (16, 24, 32, 48, 64, 96), 3: (8, 10, 12, 16, 20, 24)}
-_LASSO_SIZES = (36, 64, 100, 144, 256, 400)
+_LASSO_SIZES = (64, 100, 169, 256, 400, 625)
 _LASSO_NORM = 3.0
 _KNOTS = 2
 
@@ -45,8 +45,8 @@ class Rate:
         """The multiples of the theorem's lam to try, since the theorems leave that open."""
         if self.theorem not in (3, 4):
             return np.array([math.nan])
-        lowest = {3: (-2, -8, -14), 4: (-3, -5, -8)}[self.theorem][self.degree - 1]
-        return 2.0 ** np.arange(lowest, lowest + 6)
+        middle = {3: (-3, -6, -11), 4: (-3, -6, -9)}[self.theorem][self.degree - 1]
+        return np.logspace(middle - 2, middle + 2, 5, base=2.0)
 
     def sizes(self, settings: Settings) -> list[int]:
         if self.theorem == 5:

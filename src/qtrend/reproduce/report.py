@@ -57,7 +57,7 @@ class Report:
             if len(table):
                 table.to_csv(folder / f"{name}.csv", index=False)
         if len(self.slopes):
-            figures.rates(self.rates, self.slopes).savefig(folder / "rates.png", dpi=72)
+            figures.rates(self.rates, self.slopes).savefig(folder / "rates.png", dpi=80)
 
     def _table(self, number: int) -> str:
         cells = self.tables[self.tables["table"] == number]
