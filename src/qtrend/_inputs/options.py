@@ -1,7 +1,8 @@
 """Checks on the arguments that are not data."""
 
-from collections.abc import Collection, Iterable
-from numbers import Integral
+import math
+from collections.abc import Callable, Collection, Iterable
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,13 @@ def read_order(order: Any) -> int:
             "(1 is piecewise constant, 2 linear, 3 quadratic)"
         )
     return int(order)
+
+
+def read_number(name: str, value: Any, wanted: str, is_allowed: Callable[[float], bool]) -> float:
+    """One finite number. `wanted` says in words which ones are allowed."""
+    if not (isinstance(value, Real) and math.isfinite(value) and is_allowed(float(value))):
+        raise ValueError(f"{name} is {value!r}; give one number {wanted}")
+    return float(value)
 
 
 def read_taus(tau: Any) -> Floats:

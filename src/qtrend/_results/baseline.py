@@ -3,8 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from qtrend._results.many import Many
 from qtrend._results.trend import TrendFit
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qtrend._inputs.options import read_number
 from qtrend._results.base import Fit
 from qtrend._results.curves import Curves
 from qtrend._results.selection import Selection
@@ -59,11 +60,20 @@ class TrendFit(Fit):
         return self._curves.series.axis.labels(self._trend.pieces.breaks[1:].copy())
 
     def changepoints(self, *, strictness: float = 1.0) -> Any:
-        """The x at which the data really change: the first of each new segment."""
+        """The first x of each new segment: where the data change by more than noise would.
+
+        The `knots` draw one change as several, and follow some noise. Here each segment has a
+        polynomial of its own, so the answer hardly depends on `lam`. At order 1 a change is a shift
+        in level. At order 2 it is a jump or a bend between straight lines, and a steady slope is
+        none; and so on upwards.
+
+        `strictness` multiplies the evidence that a change needs: 2 finds fewer, and 0.5 more.
+        """
+        strictness = read_number("strictness", strictness, "above 0, such as 2", lambda s: s > 0.0)
         series, trend = self._curves.series, self._trend
         knots = series.x.searchsorted(trend.pieces.breaks[1:])
         sites = find_changes(
-            series.x, series.rows, trend.values, self.tau, self.order, knots, strictness
+            series.x, series.rows, trend.values, knots, self.tau, self.order, strictness
         )
         return series.axis.labels(series.x[sites])
 

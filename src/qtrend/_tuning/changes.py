@@ -1,99 +1,181 @@
-"""Which of a fit's knots mark real changes, and where exactly those lie.
+"""Where a series really changes, from a fit that draws each change as several knots.
 
-The knots cut the rows into segments, and each gets a polynomial of its own, free of the penalty's
-shrinkage. A cut stays only if the evidence for it is more than the noise would give somewhere.
+Candidate cuts split the rows into segments, and each segment gets a polynomial of its own, free of
+the penalty's shrinkage. A cut stays only if the evidence for it is more than noise would give
+anywhere in the series. The constants were set by simulation; `benchmarks/jobs.py` counts the misses
+and false alarms.
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
-from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from qtrend._arrays import EPSILON, Floats, Ints
+from qtrend._arrays import EPSILON, Floats, Ints, sum_by
 from qtrend._problems.protocol import Rows
-from qtrend._solvers.polynomials import best_nodes, through
+from qtrend._solvers.dependence import autocorrelation
+from qtrend._solvers.segments import Sample, Yardstick, absorb, move_cuts, refit, weigh, weigh_cuts
+from qtrend._solvers.steps import fit_steps
 from qtrend._tuning.noise import Noise, dithered, resolution
 
-_PRICE = 3.0
-_BLOCK = 50
+_PRICE = 3.2
+"""Of a change, in twice the log-likelihood ratio, per log of the number of rows."""
+_PARAMETER_SHARE = 0.35
+"""The price of one parameter, as a share of that."""
+_PARAMETER_PRICE, _FIRST_CHANGE_PRICE = 1.25, 4.0
+"""In the units of `Noise.surprise`."""
+_SUDDEN = 4.0
+"""Correlated noise seldom moves by this many of its usual steps from one row to the next."""
+_UNEXPLAINED = 1.6
+"""Residuals this much more correlated than a rival's still hold something that it found."""
+_BLOCK, _CELLS, _MOST_ROUNDS = 50, 128, 30
 
 
 def find_changes(
-    x: Floats, rows: Rows, fitted: Floats, tau: float, order: int, knots: Ints, strictness: float
+    x: Floats, rows: Rows, fitted: Floats, knots: Ints, tau: float, order: int, strictness: float
 ) -> Ints:
-    """The sites at which new segments begin. `fitted` is the curve at the sites `x`."""
-    if len(knots) == 0:
-        return knots
-    segments = _Segments(x, rows, fitted, tau, order)
-    edges = [0, *rows.site.searchsorted(knots).tolist(), len(rows.y)]
-    # A close fit hides noise, so it is measured again as the segments grow.
-    while len(edges) > 2:
-        count = len(edges)
-        edges = segments.prune(edges, segments.judge(edges, strictness))
-        if len(edges) == count:
-            break
-    return rows.site[edges[1:-1]]
+    """The sites at which new segments begin. `fitted` is the curve at `x`; `knots` are sites."""
+    residuals = rows.y - fitted[rows.site]
+    # A smooth fit passes under a short, tall excursion; these steps follow any of three rows.
+    lam = 2.6 * min(tau, 1.0 - tau) * float(rows.weight.mean())
+    steps = fit_steps(rows.site, residuals, rows.weight, tau, lam, lam)
+    cuts = np.union1d(knots, np.flatnonzero(np.diff(steps)) + 1)
+    if len(cuts) == 0:
+        return cuts
+    edges = np.r_[0, rows.site.searchsorted(cuts), len(rows.y)]
 
+    low, centre, high = np.quantile(fitted, [0.01, 0.5, 0.99])
+    rounding = max(1e-9 * (high - low) + 256.0 * EPSILON * max(-low, high), 1e-200)
+    # Exact steps between whole numbers are not rounded noise.
+    step = resolution(rows.y) if np.mean(np.abs(residuals) > rounding) > 0.1 else 0.0
+    rows = Rows(dithered(rows.y - centre, max(step, rounding)), rows.weight, rows.site)
+    along = np.ldexp(x, -math.frexp(x[-1] - x[0])[1])[rows.site]
 
-Judge = Callable[[int, int, Floats, Floats], float]
-"""The evidence on some rows for one curve against another, as a multiple of what a change needs."""
+    def search(order: int) -> _Segments:
+        sample = Sample(along, rows.y, rows.weight, tau, order)
+        return _Segments(rows, sample, edges, rounding, strictness)
+
+    found = search(1)
+    # Sloping segments can take a flight of steps for a ramp, so they must earn their parameters.
+    if order > 1 and (sloping := search(order)).is_better_than(found):
+        found = sloping
+    return rows.site[found.edges[1:-1]]
 
 
 class _Segments:
-    def __init__(self, x: Floats, rows: Rows, fitted: Floats, tau: float, order: int) -> None:
-        missed = np.mean(rows.y != fitted[rows.site])
-        y = rows.y - np.median(rows.y)
-        self._floor = 1e-9 * float(np.ptp(fitted)) + 64.0 * EPSILON * float(np.abs(fitted).max())
-        self._step = max(resolution(y) if missed > 0.1 else 0.0, self._floor)
-        self._y, self._x = dithered(y, self._step), (x / (x[-1] - x[0]))[rows.site]
-        self._rows, self._tau, self._order = rows, tau, order
-        self._nodes = cache(
-            lambda a, b: best_nodes(self._x, self._y, rows.weight, tau, order, a, b)
-        )
+    """`edges` are the first row of each segment, and then the number of rows."""
 
-    def _curve(self, start, stop, low=None, high=None) -> Floats:
-        return through(
-            self._x,
-            self._y,
-            self._nodes(start, stop),
-            start if low is None else low,
-            stop if high is None else high,
-        )
+    def __init__(
+        self, rows: Rows, sample: Sample, candidates: Ints, rounding: float, strictness: float
+    ) -> None:
+        self._rows, self._sample, self._rounding = rows, sample, rounding
+        self._noise = Noise(rows, 0.0)
+        self._price = strictness * _PRICE * math.log(max(self._noise.count, 8.0))
+        self._jitter = float(np.median(np.abs(np.diff(rows.y)))) + rounding
+        self._curve, self._scratch = np.empty(len(rows.y)), np.empty(len(rows.y))
+        self._place(candidates)
+        self._settle(1.0)
+        if len(self.edges) > 2 and (inflation := self._hidden_inflation()) > 1.0:
+            self._settle(inflation)
 
-    def _curves(self, *edges) -> Floats:
-        return np.concatenate([self._curve(*each) for each in pairwise(edges)])
+    @property
+    def _parameters(self) -> int:
+        """Of the polynomials and the cuts, plus one."""
+        return (len(self.edges) - 1) * (self._sample.order + 1)
 
-    def _gains(self, start, stop, curve, other):
-        y = np.clip(self._y[start:stop], np.minimum(curve, other), np.maximum(curve, other))
-        return (y - other) * (self._tau - (y < other)) - (y - curve) * (self._tau - (y < curve))
+    def is_better_than(self, other: "_Segments") -> bool:
+        mine, theirs = self._yardstick(), other._yardstick()
+        if mine.inflation > _UNEXPLAINED * theirs.inflation:
+            return False
+        yardstick = mine if mine.inflation < theirs.inflation else theirs
+        lead = weigh(self._sample, yardstick, self.edges[[0, -1]], self._curve, other._curve)
+        return lead > _PARAMETER_SHARE * (self._parameters - other._parameters)
 
-    def judge(self, edges, strictness) -> Judge:
-        rows = self._rows
-        residuals = self._y - self._curves(*edges)
-        noise = Noise(Rows(residuals, rows.weight, rows.site), self._step)
-        zero = np.zeros(len(residuals))
-        scale = max(noise.scales(zero, (len(edges) - 1) * self._order, [self._tau])[0], self._floor)
-        inflation = noise.inflation(zero)
-        price = strictness * _PRICE * math.log(max(noise.count, 8)) * inflation
-        cap = price / (self._order + 1.5)
-        self.info = scale, inflation
+    def _hidden_inflation(self) -> float:
+        """That of AR(1) noise about one polynomial, if it explains the rows about as well.
 
-        def evidence(start, stop, curve, other):
-            gains = self._gains(start, stop, curve, other) / scale
-            damped = np.copysign(np.minimum(2.0 * np.log1p(np.abs(gains)), cap), gains)
-            return float(damped @ rows.weight[start:stop]) / noise.unit / price
+        In a short series, segments can soak up the very correlation that would discredit them.
+        """
+        y, cuts, unbroken = self._rows.y, self.edges[1:-1], self._scratch
+        if np.median(np.abs(y[cuts] - y[cuts - 1])) > _SUDDEN * self._jitter:
+            return 1.0
+        refit(self._sample, self.edges[:1], self.edges[-1:], unbroken)
+        price = _FIRST_CHANGE_PRICE + _PARAMETER_PRICE * len(cuts) * (self._sample.order + 1)
+        if self._misfit(unbroken) > self._misfit(self._curve) + price:
+            return 1.0
+        signs = np.sign(y - unbroken)
+        pulls = sum_by(self._rows.site, self._rows.weight * (signs - signs.mean()))
+        memory = min(math.sin(math.pi / 2.0 * autocorrelation(pulls)), 0.99)
+        return (1.0 + memory) / (1.0 - memory)
 
-        return evidence
+    def _misfit(self, curve: Floats) -> float:
+        middle = curve + np.median(self._rows.y - curve)
+        return self._noise.surprise(middle, 0.75 * self._jitter)
 
-    def prune(self, edges, judge):
-        worth = cache(lambda a, b, c: judge(a, c, self._curves(a, b, c), self._curve(a, c)))
+    def _place(self, edges: Ints) -> None:
+        self.edges = edges
+        refit(self._sample, edges[:-1], edges[1:], self._curve)
+
+    def _settle(self, least_inflation: float) -> None:
+        """Short segments hide noise, so it is measured again for as long as they change."""
+        seen: list[list[int]] = []
+        while len(self.edges) > 2 and self.edges.tolist() not in seen and len(seen) < _MOST_ROUNDS:
+            seen.append(self.edges.tolist())
+            yardstick = self._yardstick(least_inflation)
+            self._merge(yardstick)
+            self._place(move_cuts(self._sample, self.edges))
+            self.edges = absorb(self._sample, yardstick, self.edges, self._curve, self._scratch)
+
+    def _merge(self, yardstick: Yardstick) -> None:
+        """Drop the cuts that lack evidence, each before any stronger neighbour."""
+        sample, edges, curve = self._sample, self.edges, self._curve
+        evidence, stale = np.full(len(edges), np.inf), np.ones(len(edges), dtype=bool)
         while True:
-            worths = np.array([np.inf, *map(worth, edges, edges[1:], edges[2:]), np.inf])
-            weak = (
-                (worths[1:-1] < 1.0) & (worths[1:-1] < worths[:-2]) & (worths[1:-1] <= worths[2:])
-            )
-            if not weak.any():
-                return edges
-            edges = np.delete(edges, np.flatnonzero(weak) + 1).tolist()
+            cuts = np.flatnonzero(stale[1:-1]) + 1
+            evidence[cuts] = weigh_cuts(sample, yardstick, edges, curve, cuts, self._scratch)
+            # Among equals, every other cut goes; going one by one would take quadratic time.
+            rank = evidence + 1e-9 * (np.arange(len(edges)) % 2)
+            is_least = (rank[1:-1] < rank[:-2]) & (rank[1:-1] <= rank[2:])
+            weak = np.flatnonzero(is_least & (evidence[1:-1] < 1.0)) + 1
+            if len(weak) == 0:
+                break
+            refit(sample, edges[weak - 1], edges[weak + 1], curve)
+            stale, kept = np.zeros_like(stale), np.ones_like(stale)
+            stale[weak - 1], stale[weak + 1], kept[weak] = True, True, False
+            edges, evidence, stale = edges[kept], evidence[kept], stale[kept]
+        self.edges = edges
+
+    def _yardstick(self, least_inflation: float = 1.0) -> Yardstick:
+        """A row's evidence is the least of three: by its fall in loss, by rarity, and a cap."""
+        rows, (*_, tau, order), unit = self._rows, self._sample, self._noise.unit
+        residuals = rows.y - self._curve
+        residuals[np.abs(residuals) <= 4.0 * self._rounding] = 0.0
+        losses = residuals * (tau - (residuals < 0.0))
+        usual = _local_mean(losses) + self._rounding
+        noise, zero = Noise(Rows(residuals / usual, rows.weight, rows.site), 0.0), 0.0 * usual
+
+        (scale,) = noise.scales(zero, (len(self.edges) - 1) * order, [tau])
+        cells = np.arange(_CELLS + 1.0)
+        by_loss = 2.0 * cells / (_CELLS + 1e-9 - cells) / max(scale, 1e-9)
+
+        # Under heavy tails a large fall is no surprise: -2 log of the share of rows that lose more.
+        # Rows on the curve say nothing of how far the others stray, unless nearly all are on it.
+        cell = np.minimum(_CELLS * losses / (losses + usual), _CELLS - 1).astype(np.int64)
+        beyond = sum_by(cell, rows.weight * (losses > 0.0), _CELLS)[::-1].cumsum()[::-1] / unit
+        total = max(beyond[0], noise.count * min(tau, 1.0 - tau) / 2.0)
+        by_rarity = -2.0 * np.log((np.append(beyond, beyond[-1]) + 1.0) / (total + 1.0))
+
+        # A polynomial can pass through `order` outliers, so a change takes two rows more.
+        table = np.minimum(np.minimum(by_loss, by_rarity) / self._price, 1.0 / (order + 1.5))
+        return Yardstick(usual, table / unit, max(noise.inflation(zero), least_inflation))
+
+
+def _local_mean(losses: Floats) -> Floats:
+    """Without the largest fifth in each block of rows, and then a median over five blocks."""
+    count = max(len(losses) // _BLOCK, 1)
+    length = len(losses) // count
+    blocks = np.sort(losses[: count * length].reshape(count, length))
+    means = blocks[:, : length - length // 5].mean(axis=1)
+    means = np.median(sliding_window_view(np.pad(means, 2, "edge"), 5), axis=1)
+    means = np.maximum(means, np.median(means) / 3.0)
+    return np.interp(np.arange(len(losses)), (np.arange(count) + 0.5) * length, means)
