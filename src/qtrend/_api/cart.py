@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from qtrend._api.request import Request, Taus
 from qtrend._arrays import Floats
 from qtrend._inputs.lattice import Cells, read_cells
-from qtrend._problems.protocol import Solution
+from qtrend._problems.graph import Surface
 from qtrend._results.cart import CartFit, CartFits
 from qtrend._results.selection import Selection
 from qtrend._solvers.dyadic import Halvings, best_partition
@@ -81,7 +81,7 @@ def _fit(cells: Cells, axes: list[Halvings], tau: float, lam: float | None) -> C
         selection = Selection(**vars(choose_lam(y, weights, tau, axes)))
         lam = selection.lam
     partition = best_partition(axes, *measure_boxes(y, weights, tau, axes), lam)
-    used, boxes = weights > 0.0, len(partition.level)
-    loss = check_loss(y[used], weights[used], tau, partition.paint()[used])
-    solution = Solution(tau=tau, lam=lam, loss=loss, roughness=boxes, freedom=boxes)
-    return CartFit(cells, partition, solution, selection)
+    fitted, used, boxes = partition.paint(), weights > 0.0, len(partition.level)
+    loss = check_loss(y[used], weights[used], tau, fitted[used])
+    surface = Surface(values=fitted, tau=tau, lam=lam, loss=loss, roughness=boxes, freedom=boxes)
+    return CartFit(cells, surface, partition, selection)

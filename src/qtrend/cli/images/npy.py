@@ -1,0 +1,28 @@
+"""NumPy's own format. Nothing in it is ever unpickled."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from qtrend.cli.images.image import Image, Pixels, require_real, require_within_limit
+
+
+def read(path: Path) -> Image:
+    with path.open("rb") as file:
+        is_first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        require_real(dtype)
+        require_within_limit(shape)
+        file.seek(0)
+        return Image(npy.read_array(file, allow_pickle=False), "Q" * len(shape))
+
+
+def write(stream: BinaryIO, pixels: Pixels, _like: Image) -> None:
+    np.save(stream, pixels, allow_pickle=False)
+
+
+def can_hold(_image: Image) -> bool:
+    return True

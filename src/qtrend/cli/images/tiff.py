@@ -1,0 +1,185 @@
+"""TIFF. Each page is written again with its own tags, so ImageJ and OME descriptions stay true."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from qtrend._extras import needs
+from qtrend.cli.images.image import Image, Pixels, UnusableError, require_real, require_within_limit
+
+with needs("images", "a TIFF file"):
+    import imagecodecs  # noqa: F401  # tifffile needs it for most kinds of compression.
+    import tifffile
+    from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+_LOSSLESS = {"NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD"}
+_PLAIN = PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB
+_TEXT, _NO_DATA, _DESCRIPTION = 2, 42113, 270
+_LAYOUT = {254, 255, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 282, 283, 284, 292, 293, 296}
+_LAYOUT |= {317, 320, 322, 323, 324, 325, 338, 339, 347, 529, 530, 531, 532, 32997, 32998}
+"""The tags that the writer sets itself."""
+_COPIED = {274, 280, 281, 286, 287, 297, 301, 318, 319, 332, 340, 341, 700, 33723, 34377, 34675}
+_COPIED |= {33550, 33922, 34264, 34735, 34736, 50838, 50839}
+"""Beside text: orientation, range, position, colour, XMP, IPTC, Photoshop, GeoTIFF and ImageJ.
+
+Other tags may point into the old file, so they cannot be copied.
+"""
+
+
+def read(path: Path) -> Image:
+    with _complaints_raised(), tifffile.TiffFile(path, _multifile=False) as file:
+        series, pages = _contents(file)
+        first = series[0].keyframe
+        pixels = np.stack([each.asarray() for each in series])
+        # Lone pages make a stack; anything more structured is a set of separate images.
+        is_stack = len(pages) == len(series) and not file.is_ome
+        axes = ("I" if is_stack else "R") + series[0].axes
+        if len(series) == 1:
+            pixels, axes = pixels[0], axes[1:]
+        notes, layout, page_shape = [], _layout(first), first.shape
+        # ImageJ's palette is only a way of showing intensities.
+        if first.photometric == PHOTOMETRIC.PALETTE and not file.is_imagej:
+            pixels, axes, page_shape = _expand(pixels, pages), axes + "S", (*page_shape, 3)
+            layout = {"photometric": PHOTOMETRIC.RGB, "compression": layout["compression"]}
+            notes.append("its palette becomes full colour")
+        if layout["compression"] != first.compression:
+            notes.append(f"its {COMPRESSION(first.compression).name} compression becomes deflate")
+        if first.bitspersample not in (1, 8 * first.dtype.itemsize):
+            notes.append(f"its {first.bitspersample}-bit values are stored in more bits")
+        if len(file.pages) > len(pages):
+            notes.append("its reduced-size copies are left out")
+        stale = {_DESCRIPTION} if file.is_shaped and page_shape != first.shape else set()
+        tags = [_tags(page, stale) for page in pages]
+        if left := {tag.name for page in pages for tag in page.tags if not _is_kept(tag)}:
+            notes.append(f"not copied: {', '.join(sorted(left))}")
+        # These descriptions promise that the planes form one block, whatever the pages say.
+        is_block = file.is_imagej or series[0].is_truncated
+        layout["contiguous"] = is_block and first.compression == COMPRESSION.NONE
+        options = {"byteorder": file.byteorder, "bigtiff": file.is_bigtiff}
+        order = np.argsort([page.treeindex[0] for page in pages], kind="stable").tolist()
+        rewrite = partial(_rewrite, options, layout, tags, order, page_shape)
+        extras = enumerate(first.extrasamples, first.samplesperpixel - len(first.extrasamples))
+        alpha = tuple(k for k, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED)
+        no_data = first.nodata if _NO_DATA in first.tags else None
+    model = None if layout["photometric"] in _PLAIN else PHOTOMETRIC(layout["photometric"]).name
+    return Image(pixels, axes, rewrite, alpha, no_data, model, notes)
+
+
+def write(stream: BinaryIO, pixels: Pixels, like: Image) -> None:
+    samples = pixels.shape[-1] if like.axes[-1] == "S" else 1
+    tifffile.imwrite(
+        stream,
+        pixels,
+        photometric="rgb" if samples > 2 else "minisblack",
+        planarconfig="contig" if samples > 1 else None,
+        extrasamples=["unassalpha"] if samples in (2, 4) else None,
+    )
+
+
+def can_hold(image: Image) -> bool:
+    return image.pixels.ndim > 1 and image.pixels.itemsize <= 8
+
+
+@contextmanager
+def _complaints_raised() -> Iterator[None]:
+    """Of a damaged file tifffile returns what it can, and only logs the rest."""
+    log, complaints = logging.getLogger("tifffile"), BufferingHandler(10**9)
+    log.addHandler(complaints)
+    try:
+        yield
+    finally:
+        log.removeHandler(complaints)
+    for record in complaints.buffer:
+        if record.levelno >= logging.ERROR or "series" in record.getMessage():
+            raise EOFError(record.getMessage().rpartition("> ")[2])
+
+
+def _contents(file: tifffile.TiffFile) -> tuple[list[Any], list[Any]]:
+    """The full-size images and their pages, checked before anything is decoded."""
+    if not file.series:
+        raise EOFError("it has no image")
+    series: list[Any] = [each for each in file.series if not each.keyframe.is_reduced]
+    series = series or list(file.series)
+    require_within_limit((len(series),) * (len(series) > 1) + series[0].shape)
+    require_real(series[0].dtype)
+    if any(page is None for each in series for page in each):
+        raise UnusableError("some of its planes are in other files; save it as one file")
+    pages = [page.aspage() for each in series for page in each]
+    kinds = {(p.shape, p.dtype, p.photometric) for p in pages}
+    unread = len(file.pages) > len(pages) + sum(p.aspage().is_reduced for p in file.pages)
+    if unread or len(kinds) > 1 or len({each.shape for each in series}) > 1:
+        raise UnusableError("its pages differ in size or kind; save each kind as a file of its own")
+    for page in pages:
+        require_within_limit(page.chunks)
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+        if max(ends) > file.filehandle.size:
+            raise EOFError("it stops part way")
+    return series, pages
+
+
+def _layout(page: Any) -> dict[str, Any]:
+    photometric = page.photometric
+    if photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG:
+        photometric = PHOTOMETRIC.RGB  # The decoder converts.
+    if photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.CIELAB) or page.is_subsampled * (
+        photometric != PHOTOMETRIC.RGB
+    ):
+        name = PHOTOMETRIC(photometric).name
+        raise UnusableError(f"its colours are coded as {name}; convert it to RGB or grey")
+    is_lossless = COMPRESSION(page.compression).name in _LOSSLESS
+    return {
+        "photometric": photometric,
+        "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
+        "extrasamples": page.extrasamples or None,
+        "colormap": page.colormap,
+        "compression": page.compression if is_lossless else COMPRESSION.ADOBE_DEFLATE,
+        "predictor": page.predictor != 1 and page.compression != COMPRESSION.NONE,
+        "volumetric": page.is_volumetric,
+    }
+
+
+def _expand(indexes: Pixels, pages: Sequence[Any]) -> Pixels:
+    """Palettes are stored in 16 bits, though most hold only 8."""
+    palettes = np.stack([page.colormap.T for page in pages])
+    if not (palettes % 256).any() or not (palettes % 257).any():
+        palettes = (palettes >> 8).astype(np.uint8)
+    require_within_limit((*indexes.shape, 3))
+    rows = indexes.reshape(len(pages), -1).astype(np.uint16)
+    colours: Pixels = palettes[np.arange(len(pages))[:, None], rows]
+    return colours.reshape(*indexes.shape, 3)
+
+
+def _is_kept(tag: Any) -> bool:
+    return tag.dtype == _TEXT or tag.code in _COPIED or tag.code in _LAYOUT
+
+
+def _tags(page: Any, stale: set[int]) -> dict[str, Any]:
+    copied = [tag for tag in page.tags if _is_kept(tag) and tag.code not in _LAYOUT | stale]
+    tags: dict[str, Any] = {"extratags": [tag.astuple() for tag in copied]}
+    resolution = page.tags.valueof("XResolution"), page.tags.valueof("YResolution")
+    if all(each and all(each) for each in resolution):
+        tags |= {"resolution": resolution, "resolutionunit": page.resolutionunit}
+    return tags
+
+
+def _rewrite(
+    options: dict[str, Any],
+    layout: dict[str, Any],
+    tags: Sequence[dict[str, Any]],
+    order: Sequence[int],
+    page_shape: tuple[int, ...],
+    stream: BinaryIO,
+    pixels: Pixels,
+) -> None:
+    """A large ImageJ stack has one page for all its planes."""
+    planes = pixels.reshape(len(tags), -1, *page_shape)
+    with tifffile.TiffWriter(stream, ome=False, shaped=False, **options) as writer:
+        for page in order:
+            for plane in planes[page]:
+                writer.write(plane, metadata=None, software=False, **layout, **tags[page])
