@@ -22,6 +22,11 @@ class Cells:
     container: Container
     channel_axis: int | None = None
 
+    @property
+    def shown(self) -> Floats:
+        """y, with NaN also where its weight is 0."""
+        return np.where(self.weights > 0.0, self.y, np.nan)
+
 
 def read_cells(y: Any, weights: Any, channel_axis: Any = None, most: int = MAX_CELLS) -> Cells:
     """`weights` have the shape of y, with or without its channel axis."""

@@ -15,8 +15,7 @@ _COLUMNS = 4
 
 def plot_cells(cells: Cells, fits: Mapping[str, Floats], axes: Sequence[Axes] | None) -> list[Axes]:
     """One panel for the data, then one for each titled fit. A volume shows its middle slice."""
-    data = np.where(cells.weights > 0.0, cells.y, np.nan)
-    views = [_view(each, cells.channel_axis) for each in (data, *fits.values())]
+    views = [_view(each, cells.channel_axis) for each in (cells.shown, *fits.values())]
     shown = [view for view, _ in views]
     shape = shown[0].shape
     panels = make_panels(len(shown), shape[0] / shape[1] if len(shape) > 1 else 0.7, axes)

@@ -1,8 +1,5 @@
 """The default lam on a lattice or a graph: the one that best predicts nodes left out."""
 
-import math
-from collections.abc import Sequence
-
 import numpy as np
 
 from qtrend._arrays import Floats
