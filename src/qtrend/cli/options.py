@@ -1,16 +1,19 @@
 """Options that several commands share, as decorators."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
 from qtrend.cli import parameters
 
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
 FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
-def tau(default: str = "0.5", help: str = "Quantile levels, such as 0.05,0.5,0.95.") -> Any:
+def tau(default: str = "0.5", help: str = "Quantile levels, such as 0.05,0.5,0.95.") -> Decorator:
     """Gives a list."""
     return click.option(
         "--tau",
@@ -22,7 +25,7 @@ def tau(default: str = "0.5", help: str = "Quantile levels, such as 0.05,0.5,0.9
     )
 
 
-def picture(flag: str, help: str) -> Any:
+def picture(flag: str, help: str) -> Decorator:
     return click.option(flag, type=FILE, callback=parameters.picture_path, help=help)
 
 

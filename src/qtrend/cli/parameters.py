@@ -1,12 +1,13 @@
 """Kinds of command-line value, checked before any work starts."""
 
 import codecs
+import re
 from pathlib import Path
 from typing import Any
 
 import click
 
-_TABLES_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".zip", ".bz2", ".xz"}
+_TABLES_NOT_WRITTEN = re.compile(r"\.(xls[mb]?|ods|json|feather|zip|bz2|xz|(xlsx|parquet)\.gz)$")
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
@@ -37,19 +38,32 @@ def encoding(_context: click.Context, _parameter: click.Parameter, name: str) ->
     return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
+def separator(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Any:
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text or "", text)
+    if text is not None and (len(text) != 1 or text in '"\r\n'):
+        raise click.BadParameter(f"{text!r}; give one character, or tab or space")
+    return text
+
+
+def line_range(_context: click.Context, _parameter: click.Parameter, text: str) -> Any:
+    if not (match := re.fullmatch(r"([1-9]\d{0,9})?\.\.([1-9]\d{0,9})?", text)):
+        raise click.BadParameter(f"{text!r}; give lines from 1, as in 20..4007, 20.. or ..4007")
+    return tuple(end and int(end) for end in match.groups())
+
+
 def table_path(_context: click.Context, _parameter: click.Parameter, path: Path | None) -> Any:
-    if path is not None and path.suffix.lower() in _TABLES_NOT_WRITTEN:
-        raise click.BadParameter(f"the table is written as CSV; end {path.name} in .csv or .csv.gz")
-    return None if str(path) == "-" else _in_a_folder(path)
+    if path is not None and _TABLES_NOT_WRITTEN.search(path.name.lower()):
+        raise click.BadParameter(f"end {path.name} in .csv, .tsv, .csv.gz, .xlsx or .parquet")
+    return in_a_folder(path)
 
 
 def picture_path(_context: click.Context, _parameter: click.Parameter, path: Path | None) -> Any:
     if path is not None and path.suffix.lower() not in _PICTURES:
         raise click.BadParameter(f"end {path.name} in one of {', '.join(_PICTURES)}")
-    return _in_a_folder(path)
+    return in_a_folder(path)
 
 
-def _in_a_folder(path: Path | None) -> Path | None:
+def in_a_folder(path: Path | None) -> Path | None:
     if path is not None and not path.parent.is_dir():
         raise click.BadParameter(f"the folder {path.parent} does not exist; create it first")
     return path

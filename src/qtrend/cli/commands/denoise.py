@@ -30,7 +30,7 @@ def _axes(_context: click.Context, _parameter: click.Parameter, text: str | None
     "-o",
     "--output",
     type=options.FILE,
-    callback=lambda _context, _parameter, path: parameters._in_a_folder(path),
+    callback=lambda _context, _parameter, path: parameters.in_a_folder(path),
     help="A .png, .tif or .npy to write. Several levels give names like out_q0.05.png.",
 )
 @options.tau()

@@ -1,28 +1,33 @@
 """qtrend fit."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import qtrend as qt
-from qtrend.cli import options, parameters
+from qtrend.cli import options, parameters, report
+from qtrend.cli.tables import options as table_options
 
 if TYPE_CHECKING:
-    from qtrend.cli.table import Column
+    from qtrend.cli.tables.files import Files
+    from qtrend.cli.tables.series import Name, SeriesTable
 
-_CHOOSING = ("lam", "bound", "cv_block", "cv_splits")
+    Results = dict[Name, qt.QuantileFits]
+
+_NEEDS = {
+    "fence": "outliers",
+    "strictness": "changepoints",
+    **dict.fromkeys(("grid_step", "grid_start", "grid_end", "derivative"), "predict"),
+}
+_ASKED = (*_NEEDS, "residuals", "outliers", "segments", "changepoints", "predict")
 
 
 @click.command()
-@click.argument("file", type=options.FILE)
-@click.option("--y", required=True, metavar="COLUMN", help="The values to fit.")
-@click.option("--x", metavar="COLUMN", help="Positions or dates.  [default: the row number]")
-@click.option("--weights", metavar="COLUMN", help="A weight of 2 counts a row twice.")
+@table_options.series
 @options.tau()
-@click.option(
-    "--order", default=2, show_default=True, help="1 is piecewise constant, 2 linear, 3 quadratic."
-)
+@table_options.order(2)
 @options.lam
 @options.bound
 @click.option("--monotone", type=click.Choice(["increasing", "decreasing"]))
@@ -41,99 +46,140 @@ _CHOOSING = ("lam", "bound", "cv_block", "cv_splits")
 @click.option(
     "--cv-splits", metavar="COLUMN", help="With --lam cv: fold labels, each held out in turn."
 )
-@click.option(
-    "--path", is_flag=True, help="Fit 30 lams, from one polynomial to near interpolation."
-)
-@click.option(
-    "--lams", metavar="L,L,...", callback=parameters.numbers, help="Fit a path of these lams."
-)
-@click.option(
-    "-o",
-    "--output",
-    type=options.FILE,
-    callback=parameters.table_path,
-    help="A .csv or .csv.gz to write.  [default: standard output]",
-)
+@table_options.path
+@click.option("--residuals", is_flag=True, help="Add y minus each curve.")
+@click.option("--outliers", is_flag=True, help="Add a flag for rows far outside the band of --tau.")
+@click.option("--fence", type=float, help="How far outside, in widths of the band.")
+@table_options.table_file("--segments", help="A table of the polynomial pieces.")
+@table_options.table_file("--changepoints", help="A table of the x where the data really change.")
+@click.option("--strictness", type=float, help="Above 1 finds fewer change points, below 1 more.")
+@table_options.table_file("--predict", help="A table of the curves on an even grid.")
+@click.option("--grid-step", metavar="STEP", help="Such as 0.5 or 10min.  [default: 200 points]")
+@click.option("--grid-start", metavar="X", help="[default: the least x]")
+@click.option("--grid-end", metavar="X", help="[default: the greatest x]")
+@click.option("--derivative", type=click.IntRange(0), help="Predict 1, the slope, or a higher one.")
 @options.plot
 @options.plot_selection
-@click.option(
-    "--missing",
-    multiple=True,
-    metavar="TEXT",
-    help="A cell that marks a missing value, such as -200.",
-)
-@click.option(
-    "--decimal",
-    type=click.Choice([".", ","]),
-    help="The decimal mark, where the file leaves it open.",
-)
-@click.option("--date-format", metavar="FORMAT", help="The layout of x, such as '%d/%m/%Y %H:%M'.")
-@click.option("--encoding", default="utf-8", show_default=True, callback=parameters.encoding)
-def fit(
-    file: Path,
-    output: Path | None,
-    plot: Path | None,
-    plot_selection: Path | None,
-    path: bool,
-    lams: list[float] | None,
-    **options: Any,
-) -> None:
-    """Fit quantile trends to a column of FILE, a CSV or CSV.gz (- for standard input).
+@table_options.files
+def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **options: Any) -> None:
+    """Fit quantile trends to columns of FILE: text, a workbook or Parquet (- for standard input).
 
     The output is the input's rows with one new column per level, named like price_q0.05.
     """
-    from qtrend.cli import report, work
-    from qtrend.cli.cells import Reading
-    from qtrend.cli.table import read_table, write_table
+    from qtrend.cli.tables.series import SeriesTable
 
-    parameters.require_distinct(file, output, plot, plot_selection)
-    path = path or lams is not None
-    choosing = [options.pop(name) for name in _CHOOSING] if path else []
-    if path and (plot or any(given not in (None, "auto") for given in choosing)):
-        raise click.UsageError(
-            "a path takes no --lam, --bound, --cv-* or --plot; give one or the other"
-        )
-    if plot_selection and (path or options["bound"] or not isinstance(options["lam"], str)):
-        raise click.UsageError("--plot-selection needs a rule; give --lam auto, bic or cv")
+    asked = {key: value for key in _ASKED if (value := options.pop(key)) is not None}
+    asked = {key: value for key, value in asked.items() if value is not False}
+    is_path = table_options.wants_path(options)
+    _check(asked, options["tau"], is_path, plot)
+    series = SeriesTable(files, options)
+    if is_path:
+        _fit_path(series, options)
+        return
 
-    names = {key: options[key] for key in ("y", "x", "weights", "cv_splits") if options.get(key)}
-    table = read_table(file, list(names.values()), options.pop("encoding"))
-    columns = {key: table.column(name) for key, name in names.items()}
-    reading = Reading(table.separator, *map(options.pop, ("decimal", "date_format", "missing")))
-    readers = {
-        "y": reading.numbers,
-        "x": reading.positions,
-        "weights": reading.complete_numbers,
-        "cv_splits": _splits,
-    }
-    options |= {key: readers[key](column) for key, column in columns.items()}
-
-    results: list[Any] = work.run(
-        lambda: list(qt.trend_path(lams=lams, **options)) if path else [qt.trend_filter(**options)]
-    )
-    fits = [each for result in results for each in result.values()]
-    y_name = columns["y"].name
-    added = {
-        f"{y_name}_q{each.tau:.12g}" + f"_lam{each.lam:.12g}" * path: each.fitted.tolist()
-        for each in fits
-    }
-    if taken := added.keys() & set(table.header):
-        raise ValueError(f"the file already has a column {min(taken)!r}; rename or delete it")
-    write_table(output, table, added)
-    report.summarise(fits, options["weights"], table.notes + reading.notes)
-    if plot:
-        x_name = columns["x"].name if "x" in columns else "row"
-        report.save_picture(plot, results[0].plot, xlabel=x_name, ylabel=y_name)
+    series.plan_columns([report.suffix(tau) for tau in options["tau"]])
+    points = _grid(series, asked) if "predict" in asked else None
+    results: Results = series.fit(qt.trend_filter_many, **options)
+    added = _columns(results, asked)
+    extracts = _extracts(series, results, asked, points)
+    series.write(added)
+    for path, columns in extracts.items():
+        files.write(path, columns, series.table)
+    _summarise(series, list(results.items()))
+    if "outliers" in asked:
+        report.say(report.count(sum(each.sum() for each in added["_outlier"].values()), "outlier"))
+    series.plot(plot, results)
     if plot_selection:
-        report.save_picture(plot_selection, results[0].selection.plot)
+        report.save_selections(plot_selection, {series.title(n): r for n, r in results.items()})
+    series.finish()
 
 
-def _splits(column: "Column") -> list[tuple[Any, Any]]:
-    """Rows without a label are always trained on."""
-    import numpy as np
+def _check(asked: dict[str, Any], taus: list[float], is_path: bool, plot: Path | None) -> None:
+    for key, needed in _NEEDS.items():
+        if key in asked and needed not in asked:
+            raise click.UsageError(f"--{key.replace('_', '-')} needs --{needed}; give both")
+    if is_path and (asked or plot):
+        raise click.UsageError(f"a path takes no --{min(asked, default='plot')}; give one lam")
+    if "outliers" in asked and len(taus) < 2:
+        raise click.UsageError("--outliers needs a band; give two levels, as in --tau 0.25,0.75")
 
-    labels = np.array([cell.strip() for cell in column.cells])
-    folds = np.unique(labels[labels != ""])
-    if len(folds) > 100:
-        raise ValueError(f"column {column.name!r} has {len(folds)} fold labels; use at most 100")
-    return [(labels != label, labels == label) for label in folds]
+
+def _given(asked: dict[str, Any], key: str) -> dict[str, Any]:
+    """The Python function keeps its own default."""
+    return {key: asked[key]} if key in asked else {}
+
+
+def _fit_path(series: "SeriesTable", options: dict[str, Any]) -> None:
+    from qtrend.cli import work
+
+    name, *others = series.names
+    if others:
+        raise click.UsageError("a path is of one series; give one --y and no --by")
+    series.plan_columns([])
+    y, x, weights = series.y[name.y], series.x, series.weights
+    path: Any = work.run(lambda: qt.trend_path(y, x=x, weights=weights, **options))
+    fits = [each for result in path for each in result.values()]
+    series.write({report.suffix(f.tau, f.lam): {name: f.fitted} for f in fits})
+    _summarise(series, [(name, result) for result in path])
+
+
+def _columns(results: "Results", asked: dict[str, Any]) -> dict[str, dict["Name", Any]]:
+    """For each new column's suffix, the values of each series."""
+    added = {}
+    endings = {"fitted": ""} | ({"residuals": "_residual"} if "residuals" in asked else {})
+    for attribute, ending in endings.items():
+        for tau in next(iter(results.values())):
+            values = {name: getattr(fits[tau], attribute) for name, fits in results.items()}
+            added[report.suffix(tau) + ending] = values
+    if "outliers" in asked:
+        fence = _given(asked, "fence")
+        added["_outlier"] = {name: fits.outliers(**fence) for name, fits in results.items()}
+    return added
+
+
+def _grid(series: "SeriesTable", asked: dict[str, Any]) -> Any:
+    from qtrend.cli.tables.extracts import Grid
+
+    return Grid(*(asked.get(f"grid_{each}") for each in ("step", "start", "end"))).points(series)
+
+
+def _extracts(
+    series: "SeriesTable", results: "Results", asked: dict[str, Any], points: Any
+) -> dict[Path, Any]:
+    if asked.keys().isdisjoint(("segments", "changepoints", "predict")):
+        return {}
+    from qtrend.cli import work
+    from qtrend.cli.tables.extracts import per_fit, predictions
+
+    def changes(fit: qt.TrendFit) -> dict[str, Any]:
+        return {series.x_name: fit.changepoints(**_given(asked, "strictness"))}
+
+    makers: dict[str, Callable[[], Any]] = {
+        "segments": lambda: per_fit(series, results, qt.TrendFit.segments),
+        "changepoints": lambda: per_fit(series, results, changes),
+        "predict": lambda: predictions(series, results, points, asked.get("derivative", 0)),
+    }
+    return work.run(lambda: {asked[key]: make() for key, make in makers.items() if key in asked})
+
+
+def _summarise(series: "SeriesTable", results: "list[tuple[Name, qt.QuantileFits]]") -> None:
+    first = results[0][1]
+    facts = [first.description]
+    if first.x_unit is not None and all(fits.x_unit == first.x_unit for _, fits in results):
+        facts.append(f"x in steps of {first.x_unit}")
+    if first.selection is not None:
+        facts.append(f"lam chosen by {first.selection.rule}")
+    series.say_what_was_fitted(*facts)
+
+    def rows() -> Iterator[dict[str, str]]:
+        for name, fits in results:
+            for each in fits.values():
+                residuals = each.residuals[series.used(name)]
+                yield series.identity(name) | report.fit_cells(
+                    each,
+                    knots=str(len(each.knots)),
+                    below=f"{(residuals < 0).mean():.1%}",
+                    on=f"{(residuals == 0).mean():.1%}",
+                )
+
+    report.say_table(rows(), len(results) * len(first))

@@ -1,0 +1,1 @@
+"""Tables in and out: `reading` and `finding`, then `numbers` and `times`, then `writing`."""

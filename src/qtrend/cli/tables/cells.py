@@ -1,0 +1,54 @@
+"""What one cell looks like: a number, a date, a missing value or plain text."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "..", "...", ":", "?", "--"}
+"""A lone dash is not among them, since accounts write it for zero."""
+
+NUMBER = {
+    mark: re.compile(
+        rf"[-+]?([1-9]\d{{0,2}}([ {other}]\d{{3}})+|\d+|(?=[{mark}]\d))([{mark}]\d*)?(e[-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+"""For each decimal mark, the pattern of a `tidy` number."""
+
+_TIDY = str.maketrans({"−": "-"} | dict.fromkeys("\u00a0\u202f'\u2019", " "))
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d\d?[:.]\d\d[\d:.,]*( ?[ap]m)?( ?(z|utc|gmt|[a-z]{1,2}[sde]t))?( ?[-+][\d:]+)?"
+_DAY = (
+    rf"\d{{4}}[-/mqw]+\d\d?([-/]\d\d?)?|\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{8}}(t\d{{4,6}}z?)?"
+    rf"|(\d\d?[-/. ]*)?{_MONTH}[-/ ]*(\d\d?,? )?\d{{2,4}}"
+)
+_TIME = re.compile(rf"([a-z]{{3,9}}day,? |[a-z]{{3}},? )?({_DAY})(,?[ t]{_CLOCK})?|{_CLOCK}")
+
+
+def tidy(cell: str) -> str:
+    return cell.strip().lower().translate(_TIDY)
+
+
+def is_number(cell: str) -> bool:
+    cell = tidy(cell)
+    return any(pattern.fullmatch(cell) for pattern in NUMBER.values())
+
+
+def is_value(cell: str) -> bool:
+    """Whether it looks like a number, a date or a time."""
+    return is_number(cell) or _TIME.fullmatch(tidy(cell)) is not None
+
+
+def is_missing(cell: str, marks: Sequence[str]) -> bool:
+    """`marks` are the user's own."""
+    cell = cell.strip()
+    return cell.lower() in MISSING or cell in marks or not cell.strip("*")
+
+
+def is_blank(row: Sequence[str]) -> bool:
+    return not "".join(row).strip()
+
+
+def as_text(value: Any) -> str:
+    """A typed cell as a text file would hold it."""
+    return "" if value is None or value != value else str(value)

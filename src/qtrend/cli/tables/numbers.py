@@ -1,0 +1,110 @@
+"""A column as numbers. What could be read two ways is refused, never guessed."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from qtrend._arrays import Floats
+from qtrend.cli.tables.cells import NUMBER, is_missing, is_number, tidy
+from qtrend.cli.tables.table import Column, Table
+
+_SAMPLE = 200
+_PROOF = {
+    mark: re.compile(
+        rf"[{mark}](?:(?=\d)(?!\d{{3}}(?![\deE]))|(?<=\d{{4}}.)|(?<=[{other}]\d{{3}}.)"
+        rf"|(?<!\d.)(?=\d)|(?<=0.)(?<!\d0.))"
+    )
+    for mark, other in (".,", ",.")
+}
+"""For each mark, where it cannot be separating thousands."""
+
+
+def numbers(table: Table, column: Column) -> Floats:
+    """With NaN for missing values."""
+    if column.is_arrow and re.match("u?int|float|double", str(column.values.type)):
+        values = np.array(column.values.to_numpy(), dtype=float)
+    elif isinstance(
+        column.values, list
+    ):  # A workbook's numbers need no reading, but its text does.
+        stored = np.array([v if type(v) in (int, float) else np.nan for v in column.values], float)
+        text = [cell if np.isnan(v) else "" for cell, v in zip(column.cells, stored, strict=True)]
+        values = np.where(np.isnan(stored), _parse(table, column, text), stored)
+    else:
+        values = _parse(table, column, column.cells)
+    for mark in table.settings.na:
+        with suppress(ValueError):
+            values[values == float(tidy(mark).replace(",", "."))] = np.nan
+    if np.isinf(values).any():
+        raise column.complaint(int(np.isinf(values).argmax()), "is infinite; leave it empty")
+    return values
+
+
+def complete_numbers(table: Table, column: Column) -> Floats:
+    values = numbers(table, column)
+    if np.isnan(values).any():
+        raise column.absence(int(np.isnan(values).argmax()))
+    return values
+
+
+def holds_numbers(table: Table, column: Column) -> bool:
+    """Whether most of its first cells are numbers, so that any other cell is a fault in it."""
+    cells = [cell for cell in column.cells[:_SAMPLE] if not is_missing(cell, table.settings.na)]
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _parse(table: Table, column: Column, cells: Sequence[str]) -> Floats:
+    text = "\n".join(cells)
+    mark = table.settings.decimal or _decimal_mark(table, column, cells, text)
+    other = ".,".replace(mark, "")
+    if other not in text and "_" not in text and text.count("\n") == len(cells) - 1:
+        plain = cells if mark == "." else text.replace(",", ".").split("\n")
+        gaps = dict.fromkeys(["", "NA", *table.settings.na], "nan")
+        with suppress(ValueError):
+            return np.fromiter(map(float, map(gaps.get, plain, plain)), float, len(cells))
+    meanings, digits = {}, str.maketrans(mark, ".", " " + other)
+    for cell in dict.fromkeys(cells):
+        if is_missing(cell, table.settings.na):
+            meanings[cell] = np.nan
+        elif NUMBER[mark].fullmatch(tidied := tidy(cell)):
+            meanings[cell] = float(tidied.translate(digits))
+        else:
+            raise column.complaint(
+                cells.index(cell),
+                "is not a number like the rest; correct it, name it with --na if it marks a "
+                "missing value, or leave its line out with --lines",
+            )
+    return np.fromiter(map(meanings.__getitem__, cells), float, len(cells))
+
+
+def _decimal_mark(table: Table, column: Column, cells: Sequence[str], text: str) -> str:
+    present = [mark for mark in ".," if mark in text]
+    if not present or (present == ["."] and table.separator == ","):
+        return "."
+    proofs = [(found.start(), mark) for mark in present if (found := _PROOF[mark].search(text))]
+    if proofs:
+        mark = min(proofs)[1]
+    elif repeated := re.search(r"([.,])\d{3}\1\d", text):
+        mark = ".,".replace(repeated[1], "")
+    else:
+        mark = _mark_of_other_columns(table, column, cells)
+    if mark == "," and "decimal commas" not in table.notes:
+        table.notes.append("decimal commas")
+    return mark
+
+
+def _mark_of_other_columns(table: Table, column: Column, cells: Sequence[str]) -> str:
+    """For cells such as 1,234. Others can show that it has decimals, but not that it has none."""
+    doubtful = (k for k, cell in enumerate(cells) if is_number(cell) and re.search("[.,]", cell))
+    if (row := next(doubtful, None)) is None:
+        return "."
+    mark = "," if "," in cells[row] else "."
+    others = (cell for each in table.columns[:_SAMPLE] for cell in each.cells[:_SAMPLE])
+    text = "\n".join(filter(is_number, others))
+    proven = {each for each, proof in _PROOF.items() if proof.search(text)}
+    # Semicolons, and numbers kept as a workbook's text, come from places with decimal commas.
+    is_usual = mark == "." and table.separator not in (";", None)
+    if (proven == {mark} and table.separator != ",") or (is_usual and not proven):
+        return mark
+    raise column.complaint(row, "could have decimals or thousands; give --decimal . or --decimal ,")

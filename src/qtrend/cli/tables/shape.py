@@ -1,0 +1,60 @@
+"""The shape that the data rows of a file have."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from qtrend.cli.tables.cells import is_blank, is_missing, is_value
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """That of the commonest kind of row, where each number or date in a row is one vote."""
+
+    width: int
+    valued: Sequence[int]
+    """The columns that hold numbers or dates."""
+    example: Row
+    na: Sequence[str]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], na: Sequence[str]) -> "Shape":
+        votes: Counter[tuple[int, ...]] = Counter()
+        valued: dict[tuple[int, ...], set[int]] = {}
+        examples = {}
+        for row in rows:
+            values = {k for k, cell in enumerate(row) if is_value(cell)}
+            text = (k for k, cell in enumerate(row) if k not in values and not is_missing(cell, na))
+            kind = (len(row), *text)
+            votes[kind] += len(values)
+            valued.setdefault(kind, set()).update(values)
+            examples[kind] = row
+        if not votes.total():
+            return cls(0, [], [], na)
+        kind = max(votes, key=lambda each: (votes[each], len(valued[each])))
+        return cls(kind[0], sorted(valued[kind]), examples[kind], na)
+
+    def values(self, row: Row) -> int:
+        """How many numbers and dates `row` has where the data have them."""
+        return sum(is_value(row[k]) for k in self.valued if k < len(row))
+
+    def words(self, row: Row) -> list[str]:
+        """The text that `row` has where the data have none."""
+        cells = (row[k] for k in self.valued if k < len(row))
+        return [cell for cell in cells if not (is_value(cell) or is_missing(cell, self.na))]
+
+    def fits(self, row: Row) -> bool:
+        return self.spans(row) and not is_blank(row) and not self.words(row)
+
+    def spans(self, row: Row) -> bool:
+        """Whether `row` is as wide as the data, but for empty cells at the end of either."""
+        least = max(self.valued, default=-1) + 1
+        short = least <= len(row) and is_blank(self.example[len(row) :])
+        return short and is_blank(row[self.width :])
+
+    def aligned(self, header: Row) -> Row:
+        """Without the stray ``#`` or doubled separator that makes some headers too wide."""
+        names = [cell for cell in header if cell.strip() not in ("", "#")]
+        return names if len(names) == self.width < len(header) else header
