@@ -115,7 +115,6 @@ def test_one_bit_stays_one_bit(denoise, suffix, options):
         ((12, 9, 4), "u1", -1, {"photometric": "separated"}),
         ((12, 9, 6), "u2", -1, {"photometric": "minisblack", "planarconfig": "contig"}),
         ((5, 12, 9), "u2", None, {}),
-        ((5, 12, 9), "u2", None, {"truncate": True}),
         ((5, 12, 9), "u2", None, {"metadata": None, "compression": "zstd"}),
         ((5, 12, 9, 3), "u1", -1, {"description": "a scan"}),
         ((5, 2, 12, 9), "u2", 1, {"ome": True, "metadata": {"axes": "ZCYX"}}),
@@ -134,6 +133,13 @@ def test_tiff_is_kept_as_it_is(denoise, shape, dtype, channel_axis, options):
             *("description1", "resolution", "resolutionunit", "iccprofile", "software"),
         ):
             assert getattr(after.pages[0], name) == getattr(before.pages[0], name), name
+
+
+def test_a_stack_with_one_page_for_all_planes_keeps_its_shape(denoise):
+    y = pixels((2, 5, 12, 9), "u2")
+    tifffile.imwrite("in.tif", y, truncate=True)
+    denoise("in.tif", "out.tif")
+    assert_same(tifffile.imread("out.tif"), expected(y))
 
 
 def test_an_imagej_hyperstack_keeps_its_calibration_and_luts(denoise):
@@ -214,7 +220,9 @@ def test_the_default_lam_with_pictures(denoise, cart):
     y = pixels((24, 20, 3)) // 8 + np.uint8(100) * (np.arange(20) > 9)[:, None]
     imagecodecs.imwrite("in.png", y)
     pictures = "--plot", "both.png", "--plot-selection", "lam.svg"
-    assert "lam chosen by" in denoise("in.png", "out.npy", *pictures, *["--cart"] * cart, lam="auto")
+    assert "lam chosen by" in denoise(
+        "in.png", "out.npy", *pictures, *["--cart"] * cart, lam="auto"
+    )
     if cart:
         wanted = np.dstack([qt.dyadic_cart(y[..., k]).fitted for k in range(3)])
     else:

@@ -161,11 +161,18 @@ def _is_kept(tag: Any) -> bool:
 
 def _tags(page: Any, stale: set[int]) -> dict[str, Any]:
     copied = [tag for tag in page.tags if _is_kept(tag) and tag.code not in _LAYOUT | stale]
-    tags: dict[str, Any] = {"extratags": [tag.astuple() for tag in copied]}
+    tags: dict[str, Any] = {"extratags": [_copy(tag) for tag in copied]}
     resolution = page.tags.valueof("XResolution"), page.tags.valueof("YResolution")
     if all(each and all(each) for each in resolution):
         tags |= {"resolution": resolution, "resolutionunit": page.resolutionunit}
     return tags
+
+
+def _copy(tag: Any) -> tuple[Any, ...]:
+    code, kind, count, value, _ = tag.astuple()
+    if code == _DESCRIPTION:  # Every plane gets a page in the new file.
+        value = value.replace(b'"truncated": true', b'"truncated":false')
+    return code, kind, count, value
 
 
 def _rewrite(
@@ -177,7 +184,7 @@ def _rewrite(
     stream: BinaryIO,
     pixels: Pixels,
 ) -> None:
-    """A large ImageJ stack has one page for all its planes."""
+    """A truncated stack, which is how ImageJ saves a large one, has one page for all its planes."""
     planes = pixels.reshape(len(tags), -1, *page_shape)
     with tifffile.TiffWriter(stream, ome=False, shaped=False, **options) as writer:
         for page in order:
