@@ -64,7 +64,7 @@ class Container:
     def of(cls, values: Any) -> "Container":
         return cls(values.index, values.name) if is_pandas(values, "Series") else cls()
 
-    def wrap(self, values: Floats, taus: Floats | None = None) -> Any:
+    def wrap(self, values: Floats | Flags, taus: Floats | None = None) -> Any:
         """With `taus`, the last axis of `values` runs over them."""
         if self.index is None:
             return values

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qtrend._inputs.options import read_number
 from qtrend._results.base import Fits, Path
 from qtrend._results.curves import Curves
+from qtrend._results.fences import beyond_fences, usual_fence
 from qtrend._results.trend import TrendFit
 
 if TYPE_CHECKING:
@@ -41,11 +43,18 @@ class QuantileFits(Fits[TrendFit]):
         return self._curves.predict(x, self._members, derivative, self.tau)
 
     def outliers(self, *, fence: float | None = None) -> Any:
-        """Whether each row lies more than `fence` band widths outside the outermost curves."""
-        series = self._curves.series
-        low, high = self._curves.at_rows([0, len(self) - 1]).T
-        reach = (1.0 if fence is None else fence) * (high - low)
-        return series.container.wrap((series.y < low - reach) | (series.y > high + reach))
+        """For each row of y, whether it lies far outside the band of the outermost curves.
+
+        Far is more than `fence` times the band's width there; with the quartiles, 1.5 and 3 are
+        Tukey's fences. The default suits the levels: for normal noise it lies five standard
+        deviations out. A burst that pries the band open is judged by the band on either side.
+        """
+        if len(self) < 2:
+            raise ValueError("outliers need a band; fit two levels, such as tau=[0.05, 0.95]")
+        if fence is None:
+            fence = usual_fence(self.tau.min(), self.tau.max())
+        fence = read_number("fence", fence, "from 0, in widths of the band", lambda f: f >= 0.0)
+        return self._curves.series.container.wrap(beyond_fences(self._curves, fence))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the data and a fan of the curves."""
