@@ -2,6 +2,7 @@
 
 import datetime
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from qtrend._inputs.columns import LARGEST, as_floats, is_pandas, refuse
 
 _MISSING = "drop the rows whose x is missing, or fill them in"
 _TIME_TYPES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+DURATION_TYPES = (str, datetime.timedelta, np.timedelta64)
 
 
 @dataclass(frozen=True)
@@ -66,17 +68,21 @@ class TimeAxis:
         return self.times[self.positions(self.times).searchsorted(positions)]
 
     def length(self, name: str, value: Any) -> float:
-        import pandas as pd
-
-        try:
-            if isinstance(value, str | datetime.timedelta | np.timedelta64):
-                return float(pd.Timedelta(value) / self.unit)
-            return float(value)
-        except (TypeError, ValueError):
-            raise ValueError(f"{name} is {value!r}; give a duration such as '10min'") from None
+        """A number counts in `unit`s."""
+        is_number = isinstance(value, Real) and not isinstance(value, DURATION_TYPES)
+        return float(value if is_number else as_duration(name, value) / self.unit)
 
 
 Axis = NumberAxis | TimeAxis
+
+
+def as_duration(name: str, value: Any) -> Any:
+    import pandas as pd
+
+    try:
+        return pd.Timedelta(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} is {value!r}; give a duration such as '10min'") from None
 
 
 def time_index(y: Any) -> Any:

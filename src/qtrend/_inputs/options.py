@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from qtrend._arrays import Floats, Ints
+from qtrend._inputs.axis import DURATION_TYPES, as_duration
 from qtrend._inputs.columns import as_floats
 from qtrend._inputs.series import Series
 
@@ -19,17 +20,23 @@ _SHAPES = {
 }
 
 
-def read_order(order: Any) -> int:
-    if (
-        isinstance(order, bool)
-        or not isinstance(order, Integral)
-        or not 1 <= int(order) <= MAX_ORDER
-    ):
+def read_order(order: Any, highest: int = MAX_ORDER) -> int:
+    if isinstance(order, bool) or not isinstance(order, Integral) or not 1 <= int(order) <= highest:
         raise ValueError(
-            f"order is {order!r}; give an integer from 1 to {MAX_ORDER} "
+            f"order is {order!r}; give an integer from 1 to {highest} "
             "(1 is piecewise constant, 2 linear, 3 quadratic)"
         )
     return int(order)
+
+
+def read_extent(name: str, value: Any) -> Any:
+    """A length in x, as a float, or a duration as given. Only an axis can tell which it needs."""
+    wanted = "above 0, in the units of x, or a duration such as '10min'"
+    if not isinstance(value, DURATION_TYPES):
+        return read_number(name, value, wanted, lambda length: length > 0.0)
+    if not as_duration(name, value).value > 0:
+        raise ValueError(f"{name} is {value!r}; give one number {wanted}")
+    return value
 
 
 def read_number(name: str, value: Any, wanted: str, is_allowed: Callable[[float], bool]) -> float:

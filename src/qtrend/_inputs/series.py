@@ -1,6 +1,6 @@
 """One series as the solvers need it: checked, sorted and merged, with the way back to its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,16 @@ class Series:
         """The weights of `rows` when only the caller's `chosen` rows count."""
         into = chosen if self.merged_into is None else self.merged_into[chosen]
         return sum_by(into[into >= 0], self.weights[chosen][into >= 0], len(self.rows.y))
+
+    def reweighted(self, factors: Floats) -> "Series":
+        """With the weight of each of `rows` multiplied by its factor, which may be 0."""
+        if (factors == 1.0).all():
+            return self
+        weights = self.weights * (
+            factors if self.merged_into is None else factors[self.merged_into]
+        )
+        x, rows, merged_into = _sort_and_merge(self.positions, self.y, weights)
+        return replace(self, weights=weights, x=x, rows=rows, merged_into=merged_into)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from qtrend._inputs.series import Series
 from qtrend._results.many import Many
 from qtrend._results.trend import TrendFit
 
@@ -11,25 +12,48 @@ if TYPE_CHECKING:
 
 
 class Baseline:
-    def __init__(self, fit: TrendFit, lift: float, window: Any, peaks: str) -> None:
-        self.fit, self._lift, self.window, self.peaks = fit, lift, window, peaks
+    """The background of one series, as returned by `baseline`.
 
-    @cached_property
+    Attributes
+    ----------
+    window, peaks
+        As given.
+    fit
+        The certified `TrendFit` whose curve is the baseline.
+    """
+
+    def __init__(self, series: Series, fit: TrendFit, window: Any, peaks: str) -> None:
+        self._series, self.fit, self.window, self.peaks = series, fit, window, peaks
+
+    @property
     def baseline(self) -> Any:
-        return self.fit.fitted + self._lift
+        """The background at every row of y, in its order and container."""
+        return self.fit.fitted
 
-    @cached_property
+    @property
     def corrected(self) -> Any:
-        return self.fit.residuals - self._lift
+        """``y - baseline``, which is NaN where y is missing."""
+        return self.fit.residuals
 
     def predict(self, x: Any) -> Any:
-        return self.fit.predict(x) + self._lift
+        """The background anywhere."""
+        return self.fit.predict(x)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        return self.fit.plot(ax)
+        """Draw the data and the baseline."""
+        from qtrend._results.plots import plot_baseline
+
+        return plot_baseline(self._series, self.baseline, f"Baseline, window {self._width}", ax)
+
+    @property
+    def _width(self) -> str:
+        return f"{self.window:.10g}" if isinstance(self.window, float) else str(self.window)
 
     def __repr__(self) -> str:
-        return f"Baseline(window={self.window!r}, peaks={self.peaks!r}, {self.fit.description})"
+        return (
+            f"Baseline(window={self._width}, peaks={self.peaks}, {self.fit.description}, "
+            f"knots={len(self.fit.knots)})"
+        )
 
 
 class Baselines(Many[Baseline]):

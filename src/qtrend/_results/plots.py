@@ -10,6 +10,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from qtrend._arrays import Floats
 from qtrend._inputs.axis import Axis, TimeAxis
+from qtrend._inputs.series import Series
+from qtrend._problems.scaled import usual_step
 from qtrend._results.curves import Curves
 from qtrend._tuning.rules import Choice
 
@@ -48,9 +50,26 @@ def plot_curves(curves: Curves, members: list[int], description: str, ax: Axes |
             label=f"τ = {tau:.10g}",
         )
 
-    hidden = _frame_the_bulk(ax, y, values)
-    note = f"; {hidden:,} of {len(y):,} points lie outside the frame" if hidden else ""
-    ax.set_title(f"Quantile trend, {description}{note}", loc="left", fontsize="medium")
+    return _finish(ax, series, f"Quantile trend, {description}", _frame_the_bulk(ax, y, values))
+
+
+def plot_baseline(series: Series, baseline: Any, title: str, ax: Axes | None) -> Axes:
+    ax = _axes(ax)
+    rising = np.lexsort((series.y, series.positions))
+    positions = series.positions[rising]
+    steps = np.diff(positions)
+    # No line should cross a gap in x, where it would pass for data.
+    gaps = np.flatnonzero(steps > max(20.0 * usual_step(series.x), 0.02 * steps.sum())) + 1
+    along = _coordinates(series.axis, np.insert(positions, gaps, positions[gaps]))
+    y, curve = (np.insert(np.asarray(each)[rising], gaps, np.nan) for each in (series.y, baseline))
+    ax.plot(along, y, color="0.55", linewidth=0.6, rasterized=True, label="data")
+    ax.plot(along, curve, color="C3", linewidth=1.5, label="baseline")
+    note = _frame_the_bulk(ax, y[~np.isnan(y)], np.asarray(baseline))
+    return _finish(ax, series, title, note)
+
+
+def _finish(ax: Axes, series: Series, title: str, note: str) -> Axes:
+    ax.set_title(title + note, loc="left", fontsize="medium")
     _label(ax, series.axis, series.x_name, series.container.name)
     ax.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0), frameon=False)
     return ax
@@ -93,17 +112,17 @@ def _coordinates(axis: Axis, positions: Floats) -> Any:
     return (axis.times[0] + pd.Index(positions) * axis.unit).to_numpy("datetime64[ns]")
 
 
-def _frame_the_bulk(ax: Axes, y: Floats, curves: Floats) -> int:
-    """Keep outliers from flattening the curves; returns how many points that hides."""
+def _frame_the_bulk(ax: Axes, y: Floats, curves: Floats) -> str:
+    """Keep outliers from flattening the curves; returns a note of how many points that hides."""
     spread = np.quantile(y, [0.02, 0.98])
     low, high = min(curves.min(), spread[0]), max(curves.max(), spread[1])
     reach = 0.75 * (high - low)
     inside = y[(y >= low - reach) & (y <= high + reach)]
     if reach == 0.0 or len(inside) == len(y):
-        return 0
+        return ""
     low, high = min(low, inside.min()), max(high, inside.max())
     ax.set_ylim(low - 0.03 * (high - low), high + 0.03 * (high - low))
-    return len(y) - len(inside)
+    return f"; {len(y) - len(inside):,} of {len(y):,} points lie outside the frame"
 
 
 def _label(ax: Axes, axis: Axis, x_name: Any, y_name: Any) -> None:

@@ -9,13 +9,13 @@ and false alarms.
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from qtrend._arrays import EPSILON, Floats, Ints, sum_by
 from qtrend._problems.protocol import Rows
 from qtrend._solvers.dependence import autocorrelation
 from qtrend._solvers.segments import Sample, Yardstick, absorb, move_cuts, refit, weigh, weigh_cuts
 from qtrend._solvers.steps import fit_steps
+from qtrend._tuning.local import local_mean
 from qtrend._tuning.noise import Noise, dithered, resolution
 
 _PRICE = 3.2
@@ -151,7 +151,7 @@ class _Segments:
         residuals = rows.y - self._curve
         residuals[np.abs(residuals) <= 4.0 * self._rounding] = 0.0
         losses = residuals * (tau - (residuals < 0.0))
-        usual = _local_mean(losses) + self._rounding
+        usual = local_mean(losses, _BLOCK) + self._rounding
         noise, zero = Noise(Rows(residuals / usual, rows.weight, rows.site), 0.0), 0.0 * usual
 
         (scale,) = noise.scales(zero, (len(self.edges) - 1) * order, [tau])
@@ -168,14 +168,3 @@ class _Segments:
         # A polynomial can pass through `order` outliers, so a change takes two rows more.
         table = np.minimum(np.minimum(by_loss, by_rarity) / self._price, 1.0 / (order + 1.5))
         return Yardstick(usual, table / unit, max(noise.inflation(zero), least_inflation))
-
-
-def _local_mean(losses: Floats) -> Floats:
-    """Without the largest fifth in each block of rows, and then a median over five blocks."""
-    count = max(len(losses) // _BLOCK, 1)
-    length = len(losses) // count
-    blocks = np.sort(losses[: count * length].reshape(count, length))
-    means = blocks[:, : length - length // 5].mean(axis=1)
-    means = np.median(sliding_window_view(np.pad(means, 2, "edge"), 5), axis=1)
-    means = np.maximum(means, np.median(means) / 3.0)
-    return np.interp(np.arange(len(losses)), (np.arange(count) + 0.5) * length, means)

@@ -1,0 +1,17 @@
+"""How the size of the noise changes along a series."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from qtrend._arrays import Floats
+
+
+def local_mean(sizes: Floats, block: int) -> Floats:
+    """The usual size near each row: a trimmed mean in each block, and a median over five blocks."""
+    count = max(len(sizes) // block, 1)
+    length = len(sizes) // count
+    blocks = np.sort(sizes[: count * length].reshape(count, length))
+    means = blocks[:, : length - length // 5].mean(axis=1)
+    means = np.median(sliding_window_view(np.pad(means, 2, "edge"), 5), axis=1)
+    means = np.maximum(means, np.median(means) / 3.0)
+    return np.interp(np.arange(len(sizes)), (np.arange(count) + 0.5) * length, means)
