@@ -1,4 +1,4 @@
-"""ℓ1 quantile regression as a plain linear program for HiGHS. It shares no code with qtrend."""
+"""L1 quantile regression as a plain linear program for HiGHS. It shares no code with qtrend."""
 
 import numpy as np
 from scipy import sparse

@@ -1,4 +1,4 @@
-"""ℓ1-penalised linear quantile regression."""
+"""L1-penalised linear quantile regression."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,8 +1,8 @@
-"""ℓ1-penalised quantile regression, in the caller's units."""
+"""L1-penalised quantile regression, in the caller's units."""
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from qtrend._errors import ConvergenceError
 from qtrend._problems.protocol import Rows, Solution
 from qtrend._solvers.design import Design
 from qtrend._solvers.losses import check_loss
-from qtrend._solvers.regression import Regression, rounding
-from qtrend._solvers.sifting import Sifting, Vertex, flat_start
+from qtrend._solvers.regression import Regression, Vertex, is_rounding
+from qtrend._solvers.sifting import Sifting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,11 +42,11 @@ class LinearProblem:
             )
         self._level = level
         self._program = Regression(design, chosen, rows.y - level, rows.weight)
-        self._flat: dict[float, tuple[Vertex, Floats, Floats]] = {}
+        self._flat_start = cache(self._program.flat_start)
 
     @cached_property
     def local_scale(self) -> float:
-        return self._program.residuals(np.zeros(0, np.int64), np.zeros(0))[1].scale or 1.0
+        return self._program.misfit(np.zeros(0, np.int64), np.zeros(0)).tolerance.scale or 1.0
 
     def lam_range(self, tau: float) -> tuple[float, float]:
         highest = self.largest_lam(tau) or 1.0
@@ -56,7 +56,7 @@ class LinearProblem:
 
     def largest_lam(self, tau: float) -> float:
         """From here up every coefficient is 0. If y is tied at its quantile, less may do."""
-        products = self._flat_start(tau)[2][: self.design.count]
+        products = self._flat_start(tau)[1][1][: self.design.count]
         return float(np.abs(products * self.design.scale).max())
 
     def solve(
@@ -67,20 +67,21 @@ class LinearProblem:
         prices[: design.count] = min(lam, largest) / design.scale
         sifting = Sifting(self._program, tau, prices)
         if start is None or start.vertex is None or start.roughness == 0.0 or lam >= largest:
-            vertex, gap, tolerance = sifting.solve(*self._flat_start(tau))
+            outcome = sifting.solve(*self._flat_start(tau))
         else:
-            vertex, gap, tolerance = sifting.solve(start.vertex)
-        if not gap <= tolerance.allowance:
+            outcome = sifting.solve(start.vertex)
+        if not outcome.is_optimal:
             raise ConvergenceError(
-                f"no fit could be certified: the duality gap stopped at {gap:.3g}, above the "
-                f"{tolerance.allowance:.3g} allowed. Double precision runs out when columns of X "
+                f"no fit could be certified: the duality gap stopped at {outcome.gap:.3g}, above "
+                f"the {outcome.allowance:.3g} allowed. Double precision runs out when columns of X "
                 "are almost, but not exactly, combinations of others. Try a larger lam."
             )
-        plane = self._plane(tau, vertex.columns, vertex.coef)
-        return replace(plane, lam=lam, gap=gap, allowance=tolerance.allowance, vertex=vertex)
+        vertex = outcome.vertex
+        plane = self._plane(tau, vertex.columns, vertex.coef, outcome.loss)
+        return replace(plane, lam=lam, gap=outcome.gap, allowance=outcome.allowance, vertex=vertex)
 
     def fitted(self, solution: Plane) -> Floats:
-        values = self.design.times(solution.columns, solution.coef)[self.chosen]
+        values = self._program.times(solution.columns, solution.coef)
         return self._snapped(solution, values, self.rows.y)
 
     def at_every_row(self, solution: Plane, y: Floats) -> Floats:
@@ -89,7 +90,8 @@ class LinearProblem:
 
     def _snapped(self, solution: Plane, values: Floats, y: Floats) -> Floats:
         """Exactly y on the rows that the plane passes through."""
-        is_met = np.abs(y - self._level - values) <= rounding(solution.coef)
+        centred = y - self._level
+        is_met = is_rounding(centred - values, centred, solution.coef)
         return np.where(is_met, y, values + self._level)
 
     def coefficients(self, solution: Plane) -> tuple[Ints, Floats, float]:
@@ -119,25 +121,18 @@ class LinearProblem:
     def mix(self, first: Plane, second: Plane, share: float) -> Plane:
         columns, place = np.unique(np.r_[first.columns, second.columns], return_inverse=True)
         coef = sum_by(place, np.r_[(1.0 - share) * first.coef, share * second.coef])
-        return self._plane(first.tau, columns, coef)
+        program = self._program
+        loss = check_loss(program.y, program.weight, first.tau, program.times(columns, coef))
+        return self._plane(first.tau, columns, coef, loss)
 
-    def _flat_start(self, tau: float) -> tuple[Vertex, Floats, Floats]:
-        if tau not in self._flat:
-            vertex, dual = flat_start(self._program, tau)
-            self._flat[tau] = vertex, dual, self.design.transposed(self.chosen, dual)
-        return self._flat[tau]
-
-    def _plane(self, tau: float, columns: Ints, coef: Floats) -> Plane:
-        design, program = self.design, self._program
+    def _plane(self, tau: float, columns: Ints, coef: Floats, loss: float) -> Plane:
         used = self._in_use(columns, coef)[1]
         return Plane(
             tau=tau,
             lam=0.0,
-            loss=check_loss(
-                program.y, program.weight, tau, design.times(columns, coef)[self.chosen]
-            ),
+            loss=loss,
             roughness=float(np.abs(used).sum()),
-            freedom=max(len(used) + design.has_intercept, 1),
+            freedom=max(len(used) + self.design.has_intercept, 1),
             columns=columns,
             coef=coef,
         )

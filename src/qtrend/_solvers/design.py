@@ -7,12 +7,9 @@ neither the caller's row order, nor the layout in memory, nor a thread count cha
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers.compiled import bare_kernel, inlined
-
-Hashes = NDArray[np.uint64]
+from qtrend._solvers import products
 
 
 class Design:
@@ -69,18 +66,22 @@ class Design:
         return self.X[rows]
 
     def _row_sums(self, columns: Ints, factors: Floats, squared: bool) -> Floats:
-        sums, tile = np.zeros(len(self.X)), 8 if _is_by_rows(self.X) else 2048
-        _row_sums(self.X, self.centre, columns, factors, squared, tile, sums)
+        sums = np.zeros(len(self.X))
+        kernel = products.row_sums_by_rows if _is_by_rows(self.X) else products.row_sums_by_columns
+        kernel(self.X, self.centre, columns, factors, squared, sums)
         return sums
 
     def _column_sums(self, rows: Ints, factors: Floats, squared: bool) -> Floats:
-        sums, tile = np.zeros(self.count), 2048 if _is_by_rows(self.X) else 8
-        _column_sums(self.X, self.centre, rows, factors, squared, tile, sums)
+        sums = np.zeros(self.count)
+        kernel = (
+            products.column_sums_by_rows if _is_by_rows(self.X) else products.column_sums_by_columns
+        )
+        kernel(self.X, self.centre, rows, factors, squared, sums)
         return sums
 
     def _gather(self, rows: Ints, columns: Ints, block: Floats) -> None:
         tile = 16 if _is_by_rows(self.X) else len(rows)
-        _gather(self.X, self.centre, self.scale, rows, columns, tile, block)
+        products.gather(self.X, self.centre, self.scale, rows, columns, tile, block)
 
 
 class SparseDesign(Design):
@@ -113,104 +114,22 @@ class SparseDesign(Design):
 
     def _column_sums(self, rows: Ints, factors: Floats, squared: bool) -> Floats:
         X, sums = self.X, np.zeros(self.count)
-        _sparse_column_sums(X.indptr, X.indices, X.data, rows, factors, squared, sums)
+        products.sparse_column_sums(X.indptr, X.indices, X.data, rows, factors, squared, sums)
         return sums
 
     def _gather(self, rows: Ints, columns: Ints, block: Floats) -> None:
         block[: len(columns)] = self.part(rows, columns).toarray()
 
 
-def row_hashes(X: Any) -> Hashes:
+def row_hashes(X: Any) -> products.Hashes:
     """Equal rows have equal hashes, however they are stored."""
     hashes = np.zeros(X.shape[0], np.uint64)
     if isinstance(X, np.ndarray):
-        _hash_rows(X, 1 if _is_by_rows(X) else 2048, hashes)
+        (products.hash_by_rows if _is_by_rows(X) else products.hash_by_columns)(X, hashes)
     else:
-        _hash_sparse_rows(X.indptr, X.indices, X.data, hashes)
+        products.hash_sparse_rows(X.indptr, X.indices, X.data, hashes)
     return hashes
 
 
 def _is_by_rows(X: Any) -> bool:
     return bool(abs(X.strides[0]) >= abs(X.strides[1]))
-
-
-@bare_kernel
-def _row_sums(
-    X: Any, centre: Floats, columns: Ints, factors: Floats, squared: bool, tile: int, sums: Floats
-) -> None:
-    for first in range(0, len(sums), tile):
-        part = sums[first : first + tile]
-        for k in range(len(columns)):
-            j = np.uint64(columns[k])
-            shift, factor = centre[j], factors[k]
-            for i in range(len(part)):
-                entry = X[np.uint64(first + i), j] - shift
-                part[i] += factor * (entry * entry if squared else entry)
-
-
-@bare_kernel
-def _column_sums(
-    X: Any, centre: Floats, rows: Ints, factors: Floats, squared: bool, tile: int, sums: Floats
-) -> None:
-    for first in range(0, len(sums), tile):
-        part, shifts = sums[first : first + tile], centre[first : first + tile]
-        for k in range(len(rows)):
-            i, factor = np.uint64(rows[k]), factors[k]
-            for j in range(len(part)):
-                entry = X[i, np.uint64(first + j)] - shifts[j]
-                part[j] += factor * (entry * entry if squared else entry)
-
-
-@bare_kernel
-def _gather(
-    X: Any, centre: Floats, scale: Floats, rows: Ints, columns: Ints, tile: int, block: Floats
-) -> None:
-    for first in range(0, len(rows), tile):
-        part = rows[first : first + tile]
-        for k in range(len(columns)):
-            j = np.uint64(columns[k])
-            shift, factor = centre[j], 1.0 / scale[j]
-            for i in range(len(part)):
-                block[k, np.uint64(first + i)] = (X[np.uint64(part[i]), j] - shift) * factor
-
-
-@bare_kernel
-def _sparse_column_sums(
-    starts: Any,
-    columns: Any,
-    data: Floats,
-    rows: Ints,
-    factors: Floats,
-    squared: bool,
-    sums: Floats,
-) -> None:
-    for k in range(len(rows)):
-        for at in range(starts[rows[k]], starts[rows[k] + 1]):
-            sums[columns[at]] += factors[k] * (data[at] * data[at] if squared else data[at])
-
-
-@inlined
-def _hash(entry: Any, column: int) -> np.uint64:
-    """SplitMix64's mixing of an entry's bits with its column; 0 for a zero."""
-    bits = np.float64(entry * 1.0).view(np.uint64) + np.uint64(column) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31)) if entry != 0 else np.uint64(0)
-
-
-@bare_kernel
-def _hash_rows(X: Any, tile: int, hashes: Hashes) -> None:
-    for first in range(0, len(hashes), tile):
-        part = hashes[first : first + tile]
-        for j in range(X.shape[1]):
-            for i in range(len(part)):
-                part[i] += _hash(X[np.uint64(first + i), j], j)
-
-
-@bare_kernel
-def _hash_sparse_rows(starts: Any, columns: Any, data: Floats, hashes: Hashes) -> None:
-    for i in range(len(hashes)):
-        for at in range(starts[i], starts[i + 1]):
-            hashes[i] += _hash(data[at], columns[at])

@@ -5,13 +5,46 @@ from functools import cached_property
 
 import numpy as np
 
-from qtrend._arrays import EPSILON, Floats, Ints
+from qtrend._arrays import EPSILON, Flags, Floats, Ints
 from qtrend._solvers.design import Design
 from qtrend._solvers.tolerance import Tolerance
 
 DUAL_ROUNDING = 1e-12
 """The error allowed in the product of a column with the dual, over the total weight."""
 _SAMPLE = 255
+
+
+@dataclass(frozen=True)
+class Vertex:
+    """A plane on `columns` through as many `rows`, both rising."""
+
+    columns: Ints
+    rows: Ints
+    coef: Floats
+    jitter_coef: Floats
+    """Those of the plane through the jitter on the same rows."""
+    dual: Floats
+    """On `rows`. On any other it is an end of the row's box."""
+
+
+@dataclass(frozen=True)
+class Misfit:
+    residuals: Floats
+    """Those that are only rounding are 0."""
+    tolerance: Tolerance
+    """Its scale is the median of the others."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    vertex: Vertex
+    loss: float
+    gap: float
+    allowance: float
+
+    @property
+    def is_optimal(self) -> bool:
+        return self.gap <= self.allowance
 
 
 @dataclass(frozen=True)
@@ -35,16 +68,33 @@ class Regression:
     def leverage(self) -> Floats:
         return self.design.leverage()[self.rows]
 
-    def residuals(self, columns: Ints, coef: Floats) -> tuple[Floats, Tolerance]:
-        """Those that are only rounding are 0. The tolerance's scale is the median of the others."""
-        noise = rounding(coef)
-        residuals = self.y - self.design.times(columns, coef)[self.rows]
-        sizes = np.abs(residuals)
-        residuals[sizes <= noise + 16.0 * EPSILON * np.abs(self.y)] = 0.0
-        sizes = sizes[residuals != 0.0]
-        sample = np.sort(sizes[:: len(sizes) // _SAMPLE + 1])
+    def times(self, columns: Ints, coef: Floats) -> Floats:
+        return self.design.times(columns, coef)[self.rows]
+
+    def misfit(self, columns: Ints, coef: Floats) -> Misfit:
+        residuals = self.y - self.times(columns, coef)
+        residuals[is_rounding(residuals, self.y, coef)] = 0.0
+        missed = residuals[residuals != 0.0]
+        sample = np.sort(np.abs(missed[:: len(missed) // _SAMPLE + 1]))
         scale = float(sample[(len(sample) - 1) // 2]) if len(sample) else 0.0
-        return residuals, Tolerance(scale, noise, self.total_weight)
+        return Misfit(residuals, Tolerance(scale, rounding(coef), self.total_weight))
+
+    def flat_start(self, tau: float) -> tuple[Vertex, tuple[Floats, Floats]]:
+        """The best fit with no coefficient but the intercept; its dual, and the products with it."""
+        y, weight, design = self.y, self.weight, self.design
+        rows = np.zeros(0, np.int64)
+        if design.has_intercept:
+            rising = y.argsort()
+            rows = rising[weight[rising][:-1].cumsum().searchsorted([tau * self.total_weight])]
+        level = y[rows].sum()
+        dual, is_tied = weight * (tau - (y < level)), y == level
+        dual[is_tied] = 0.0
+        if design.has_intercept:
+            share = -dual.sum() / weight[is_tied].sum()
+            dual[is_tied] = min(max(share, tau - 1.0), tau) * weight[is_tied]
+        columns = np.arange(design.count, design.width)
+        vertex = Vertex(columns, rows, y[rows], self.jitter[rows], dual[rows])
+        return vertex, (dual, design.transposed(self.rows, dual))
 
 
 def rounding(coef: Floats) -> float:
@@ -52,24 +102,29 @@ def rounding(coef: Floats) -> float:
     return 256.0 * EPSILON * float(np.abs(coef).sum())
 
 
-def duality_gap(
-    tolerance: Tolerance,
-    hinges: tuple[Floats, Floats, Floats],
-    dual: Floats,
-    penalty: tuple[Floats, Ints, Floats],
-    products: Floats,
-) -> float:
-    """How far a fit can lie above the optimum.
+def is_rounding(residuals: Floats, y: Floats, coef: Floats) -> Flags:
+    return np.abs(residuals) <= rounding(coef) + 16.0 * EPSILON * np.abs(y)
 
-    `hinges` are the rows' residuals and the ends of their boxes, which hold `dual`. `penalty` is
-    the price of every column, then the columns in use and their coefficients. `products` are those
-    of every column with `dual`: they exceed no price once it is shrunk, and the gap pays for that.
+
+def audit(
+    program: Regression,
+    tau: float,
+    prices: Floats,
+    vertex: Vertex,
+    misfit: Misfit,
+    dual: Floats,
+    products: Floats,
+) -> Outcome:
+    """How far a vertex can lie above the optimum, by a `dual` within the rows' boxes.
+
+    Its `products` with the columns exceed no price once it is shrunk, and the gap pays for that.
     """
-    residuals, lo, hi = hinges
-    prices, columns, coef = penalty
-    losses = np.maximum(lo * residuals, hi * residuals)
-    costs = prices[columns] * np.abs(coef)
-    gap = (losses - dual * residuals).sum() + np.abs(costs - products[columns] * coef).sum()
+    residuals, tolerance, used = misfit.residuals, misfit.tolerance, vertex.columns
+    slopes = (tau - (residuals < 0.0)) * program.weight
+    loss, costs = float(np.einsum("i,i", slopes, residuals)), prices[used] * np.abs(vertex.coef)
+    gap = np.einsum("i,i", slopes - dual, residuals)
+    gap += np.abs(costs - products[used] * vertex.coef).sum()
     reach = prices + DUAL_ROUNDING * tolerance.weight
     excess = 1.0 - 1.0 / max(float((np.abs(products) / reach).max()), 1.0)
-    return tolerance.gap(float(gap), excess, float(losses.sum())) + excess * float(costs.sum())
+    gap = tolerance.gap(float(gap + excess * costs.sum()), excess, loss)
+    return Outcome(vertex, loss, gap, tolerance.allowance)

@@ -1,9 +1,9 @@
 """Rounds of the simplex method on a few columns and rows, until the whole regression is solved.
 
-The columns of a round are those in use and those whose price is nearest to being paid. Its rows are
-all those near the current plane, and ever fewer of those further off, each standing in for its
-neighbours. The rest pull with a constant force. That model is about right for a step of any length,
-so each round cuts the distance left, and it is exact once only near rows change sides.
+The columns of a round are those in use and those whose price is nearest to being paid. If there are
+many more rows, Newton steps first find a plane near the optimum. The round then takes the rows
+close to it, and ever fewer of those further off, each standing in for its neighbours; the rest pull
+with a constant force. That model is exact as long as only close rows change sides.
 """
 
 import math
@@ -13,164 +13,161 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers.regression import DUAL_ROUNDING, Regression, duality_gap, rounding
+from qtrend._solvers.newton import newton_step
+from qtrend._solvers.regression import (
+    DUAL_ROUNDING,
+    Misfit,
+    Outcome,
+    Regression,
+    Vertex,
+    audit,
+    rounding,
+)
 from qtrend._solvers.simplex import Tableau
-from qtrend._solvers.tolerance import Tolerance
 
-_MAX_ROUNDS = 100
+_MAX_ROUNDS, _MAX_NEWTON_STEPS = 100, 15
+_EASY_ROUNDS, _GROWTH = 4, 1.3
+"""After so many rounds, each takes in more than the last, and so in the end everything."""
+_SMALL_TABLE = 30_000
+_NEW_COLUMNS, _NEW_SHARE = 60, 0.7
+_FEW_ROWS, _CLOSE_PER_COLUMN, _THINNING = 100, 4.0, 0.3
 _JITTER = 1e-10
-_SMALL_TABLE = 20_000
-_NEW_COLUMNS, _NEW_SHARE = 40, 0.6
-_NEAR, _THINNING = 6.0, 1.0
-_FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Vertex:
-    """A plane on `columns` through as many `rows`, both rising."""
+class _Point:
+    """A plane with the jitter in y, and the rows that a vertex near it may pass through."""
 
     columns: Ints
-    rows: Ints
     coef: Floats
-    jitter_coef: Floats
-    """Those of the plane through the jitter on the same rows."""
-    dual: Floats
-    """On `rows`. On any other it is an end of the row's box."""
-
-
-def flat_start(program: Regression, tau: float) -> tuple[Vertex, Floats]:
-    """The best fit with no coefficient but the intercept, and its dual on every row."""
-    y, weight, design = program.y, program.weight, program.design
-    rows = np.zeros(0, np.int64)
-    if design.has_intercept:
-        rising = y.argsort()
-        rows = rising[weight[rising][:-1].cumsum().searchsorted([tau * program.total_weight])]
-    level = y[rows].sum()
-    dual = weight * (tau - (y < level))
-    is_tied = y == level
-    dual[is_tied] = 0.0
-    if design.has_intercept:
-        dual[is_tied] = -dual.sum() * weight[is_tied] / weight[is_tied].sum()
-    columns = np.arange(design.count, design.width)
-    return Vertex(columns, rows, y[rows], program.jitter[rows], dual[rows]), dual
+    residuals: Floats
+    rows: Ints
 
 
 class Sifting:
     """One solve, in the units of the design. `prices` has one entry for each of its columns."""
 
     def __init__(self, program: Regression, tau: float, prices: Floats) -> None:
-        self._program, self._design, self._prices = program, program.design, prices
-        self._lo, self._hi = (tau - 1.0) * program.weight, tau * program.weight
-        # The dual on the rows left out of a round, and its product with each column.
+        self._program, self._design, self._tau, self._prices = program, program.design, tau, prices
+        # A dual on the rows left out of a round, and its product with each column.
         self._outside, self._pull = np.zeros(len(program.y)), np.zeros(len(prices))
+        self._effort = 1.0
 
-    def solve(
-        self, vertex: Vertex, dual: Floats | None = None, products: Floats | None = None
-    ) -> tuple[Vertex, float, Tolerance]:
-        """The last vertex reached from this one, its gap and its tolerance."""
-        program, effort, idle = self._program, 1.0, 0
+    def solve(self, vertex: Vertex, known: tuple[Floats, Floats] | None = None) -> Outcome:
+        """From this vertex, for which a dual and its products with the columns may be `known`."""
+        program, idle = self._program, 0
+        misfit = program.misfit(vertex.columns, vertex.coef)
+        point = self._untie(vertex, misfit)
+        if known is None:
+            dual = self._slopes(point.residuals)
+            dual[vertex.rows] = vertex.dual
+            self._leave_out(dual)
+        dual, products = known or (dual, self._pull)
         for count in range(_MAX_ROUNDS):
-            residuals, tolerance = program.residuals(vertex.columns, vertex.coef)
-            values = None
-            if dual is None or products is None:
-                values = self._untie(vertex, residuals, tolerance)
-                dual = np.where(values[0] > 0.0, self._hi, self._lo)
-                dual[vertex.rows] = vertex.dual
-                self._leave_out(dual)
-                products = self._pull
-            gap = self._gap(tolerance, residuals, dual, vertex, products)
-            if gap <= tolerance.allowance and self._outside.any():
+            outcome = audit(program, self._tau, self._prices, vertex, misfit, dual, products)
+            if outcome.is_optimal and count and self._outside.any():
+                # So far these were kept up to date, rather than worked out.
                 products = self._design.transposed(program.rows, dual)
-                gap = self._gap(tolerance, residuals, dual, vertex, products)
-            if gap <= tolerance.allowance or idle == 3:
+                outcome = audit(program, self._tau, self._prices, vertex, misfit, dual, products)
+            if outcome.is_optimal or idle == 3:
                 break
             _progress.report(_progress.FITTING)
-            values = values or self._untie(vertex, residuals, tolerance)
-            effort *= 1.0 if count < 4 else 1.3
-            columns = self._choose_columns(vertex, products, effort)
-            rows, stretch = self._choose_rows(vertex, values[0], len(columns), effort)
-            vertex, dual, products, steps = self._round(vertex, values, columns, rows, stretch)
-            idle = 0 if steps or len(rows) < len(dual) else idle + 1
+            self._effort *= 1.0 if count < _EASY_ROUNDS else _GROWTH
+            point = self._untie(vertex, misfit) if count else point
+            columns = self._choose_columns(vertex.columns, products)
+            if self._close_rows(columns):
+                crossed = np.count_nonzero(self._slopes(point.residuals) != dual) - len(vertex.rows)
+                if count == 0 or crossed > len(columns):
+                    point = self._approach(point)
+                    columns = self._choose_columns(point.columns, self._pull)
+            vertex, dual, products, steps = self._round(point, columns)
+            misfit = program.misfit(vertex.columns, vertex.coef)
+            idle = 0 if steps or self._close_rows(columns) else idle + 1
+        return outcome
+
+    def _slopes(self, residuals: Floats) -> Floats:
+        return (self._tau - (residuals <= 0.0)) * self._program.weight
+
+    def _leave_out(self, outside: Floats) -> int:
+        """Returns the number of rows that changed."""
+        changed = (outside != self._outside).nonzero()[0]
+        if outside.any():
+            change = outside[changed] - self._outside[changed]
+            self._pull = self._pull + self._design.transposed(self._program.rows[changed], change)
         else:
-            gap = math.inf
-        return vertex, gap, tolerance
+            self._pull = np.zeros(len(self._pull))
+        self._outside = outside
+        return len(changed)
 
-    def _gap(
-        self,
-        tolerance: Tolerance,
-        residuals: Floats,
-        dual: Floats,
-        vertex: Vertex,
-        products: Floats,
-    ) -> float:
-        hinges, penalty = (
-            (residuals, self._lo, self._hi),
-            (self._prices, vertex.columns, vertex.coef),
-        )
-        return duality_gap(tolerance, hinges, dual, penalty, products)
+    def _untie(self, vertex: Vertex, misfit: Misfit) -> _Point:
+        program, residuals = self._program, misfit.residuals
+        size = _JITTER * (misfit.tolerance.scale or misfit.tolerance.noise or 1.0)
+        if np.count_nonzero(residuals) + len(vertex.rows) >= len(residuals) and vertex.coef.all():
+            # With no tie here, any jitter will do for those that lie ahead.
+            moves = program.jitter * (residuals != 0.0)
+            return _Point(vertex.columns, vertex.coef, residuals + size * moves, vertex.rows)
+        moves = program.jitter - program.times(vertex.columns, vertex.jitter_coef)
+        coef = vertex.coef + size * vertex.jitter_coef
+        return _Point(vertex.columns, coef, residuals + size * moves, vertex.rows)
 
-    def _untie(
-        self, vertex: Vertex, residuals: Floats, tolerance: Tolerance
-    ) -> tuple[Floats, Floats]:
-        """The residuals and coefficients with the jitter in y, so that no slack one is 0."""
-        program, size = self._program, _JITTER * (tolerance.scale or tolerance.noise or 1.0)
-        moves = (
-            program.jitter - self._design.times(vertex.columns, vertex.jitter_coef)[program.rows]
-        )
-        return residuals + size * moves, vertex.coef + size * vertex.jitter_coef
+    def _approach(self, start: _Point) -> _Point:
+        residuals, coef, travel = start.residuals, np.zeros(self._design.width), 0
+        coef[start.columns] = start.coef
+        self._leave_out(self._slopes(residuals))
+        for _ in range(_MAX_NEWTON_STEPS):
+            columns = self._choose_columns(coef.nonzero()[0], self._pull)
+            if not self._close_rows(columns):
+                break
+            penalty = columns, coef[columns], self._prices[columns], self._pull[columns]
+            residuals, coef[columns] = newton_step(self._program, self._tau, residuals, *penalty)
+            crossed = self._leave_out(self._slopes(residuals))
+            travel += crossed
+            if crossed <= 2 * len(columns):
+                break
+        if travel <= 4 * len(start.columns):  # The old vertex is as good a start as any.
+            return start
+        used = coef.nonzero()[0]
+        distances = np.abs(residuals) / self._program.leverage
+        count = min(2 * len(used), len(residuals) - 1)
+        return _Point(used, coef[used], residuals, distances.argpartition(count)[:count])
 
-    def _choose_columns(self, vertex: Vertex, products: Floats, effort: float) -> Ints:
-        used, width = len(vertex.columns), len(products)
-        new = max(_NEW_COLUMNS + _NEW_SHARE * used, _SMALL_TABLE / len(self._lo))
-        count = used + int(effort * new)
-        if 1.3 * count >= width:
-            return np.arange(width)
+    def _choose_columns(self, used: Ints, products: Floats) -> Ints:
+        new = max(_NEW_COLUMNS + _NEW_SHARE * len(used), _SMALL_TABLE / len(self._outside))
+        count = len(used) + int(self._effort * new)
+        if 1.3 * count >= len(products):
+            return np.arange(len(products))
         margins = self._prices - np.abs(products)
-        margins[vertex.columns] = margins[self._design.count :] = -np.inf
+        margins[used] = margins[self._design.count :] = -np.inf
         return np.sort(margins.argpartition(count)[:count])
 
-    def _choose_rows(
-        self, vertex: Vertex, residuals: Floats, columns: int, effort: float
-    ) -> tuple[Ints, Floats | float]:
+    def _close_rows(self, columns: Ints) -> int:
+        """How many rows count as close to the plane; 0 if a round may as well take every row."""
+        total = len(self._outside)
+        close = max(_CLOSE_PER_COLUMN * len(columns), 1.5 * math.sqrt(total), _FEW_ROWS)
+        close = int(self._effort * close)
+        return close if total > 2.5 * close and total * len(columns) > _SMALL_TABLE else 0
+
+    def _choose_rows(self, point: _Point, close: int) -> tuple[Ints, Floats]:
         """The rising rows, and how many times its own weight each one stands for."""
-        program, total = self._program, len(residuals)
-        near = int(effort * max(_NEAR * columns, 1.5 * math.sqrt(total), _FEW_ROWS))
-        if total <= 4 * near:
-            return np.arange(total), 1.0
-        distances = np.abs(residuals) / program.leverage
-        distances[vertex.rows] = -1.0
+        program, total = self._program, len(point.residuals)
+        if not close:
+            return np.arange(total), np.ones(total)
+        distances = np.abs(point.residuals) / program.leverage
+        distances[point.rows] = -1.0
         ranking = distances.argsort()
-        far = np.geomspace(
-            near, total, int(_THINNING * near * math.log(total / near)), endpoint=False
-        )
-        ranks = np.concatenate([np.arange(near), far.round().astype(np.int64)])
-        ranks[near] = near
+        far = np.exp(np.arange(0.0, math.log(total / close) - 1e-9, 1.0 / (_THINNING * close)))
+        ranks = np.concatenate([np.arange(close), (close * far).astype(np.int64)])
         rows = ranking[ranks]
         stretch = np.add.reduceat(program.weight[ranking], ranks) / program.weight[rows]
         rising = rows.argsort()
         return rows[rising], stretch[rising]
 
-    def _leave_out(self, outside: Floats) -> None:
-        changed = (outside != self._outside).nonzero()[0]
-        if not outside.any():
-            self._pull = np.zeros(len(self._pull))
-        else:
-            change = outside[changed] - self._outside[changed]
-            self._pull = self._pull + self._design.transposed(self._program.rows[changed], change)
-        self._outside = outside
-
-    def _round(
-        self,
-        vertex: Vertex,
-        values: tuple[Floats, Floats],
-        columns: Ints,
-        rows: Ints,
-        stretch: Floats | float,
-    ) -> tuple[Vertex, Floats, Floats, int]:
+    def _round(self, point: _Point, columns: Ints) -> tuple[Vertex, Floats, Floats, int]:
         """The optimum of the model, its dual, the products with that, and the steps taken."""
         program, m = self._program, len(columns)
-        dual = np.where(values[0] > 0.0, self._hi, self._lo)
-        slopes, lo, hi = dual[rows], self._lo[rows], self._hi[rows]
+        rows, stretch = self._choose_rows(point, self._close_rows(columns))
+        dual, weight = self._slopes(point.residuals), program.weight[rows]
+        slopes, lo, hi = dual[rows], (self._tau - 1.0) * weight, self._tau * weight
         dual[rows] = 0.0
         self._leave_out(dual.copy())
         # A small price keeps a column that others add up to from coming in on rounding errors.
@@ -183,11 +180,11 @@ class Sifting:
             np.concatenate([prices, hi + (stretch - 1.0) * (hi - slopes)]),
             pull,
         )
-        used = columns.searchsorted(vertex.columns)
-        is_swapped, start = np.zeros(m + len(rows), bool), np.zeros(m + len(rows))
-        is_swapped[used] = is_swapped[m + rows.searchsorted(vertex.rows)] = True
-        start[used], start[m:] = values[1], values[0][rows]
-        tableau.start_at(is_swapped, start)
+        used = columns.searchsorted(point.columns)
+        is_swapped, values = np.zeros(m + len(rows), bool), np.zeros(m + len(rows))
+        is_swapped[used] = is_swapped[m + rows.searchsorted(point.rows)] = True
+        values[used], values[m:] = point.coef, point.residuals[rows]
+        tableau.start_near(is_swapped, values)
         steps = tableau.descend(200 + 20 * m)
 
         used, tight, inverse, slopes = tableau.vertex()

@@ -12,9 +12,9 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import Flags, Floats, Ints
-from qtrend._solvers.compiled import bare_kernel, vector_kernel
+from qtrend._solvers.compiled import bare_kernel, inlined, kernel, vector_kernel
 
-_LANES = 8
+_LANES, _BLOCK = 8, 32
 _ENTRIES_PER_CALL = 100_000_000
 _ROUNDING = 4e-15
 _SINGULAR = 1e-14
@@ -44,15 +44,17 @@ class Tableau:
         self._lines = np.zeros((5, padded))
         self._state = self._table, self._tight, self._slack, self._edges, self._lines
 
-    def start_at(self, is_swapped: Flags, values: Floats) -> None:
-        """Go to the vertex where the flagged coefficients are slack and the flagged rows tight."""
+    def start_near(self, is_swapped: Flags, values: Floats) -> None:
+        """From the hinges' `values`, go to a vertex where flagged rows are tight in place of the
+        flagged coefficients."""
         m = self._shape[0]
-        batch = _ENTRIES_PER_CALL // self._table.size + 1
         columns = is_swapped[:m].nonzero()[0]
-        for first in range(0, len(columns), batch):
-            _install(*self._state, is_swapped, columns[first : first + batch])
+        for first in range(0, len(columns), _BLOCK):
+            some = columns[first : first + _BLOCK]
+            _install(self._table, self._edges[0], self._tight, self._slack, is_swapped, some)
         real = self._slack[: self._shape[1]]
         self._lines[0, : len(real)] = values[real]
+        self._lines[0] -= np.einsum("ji,j", self._table, values[self._tight])
         self._lines[1] = np.where(self._lines[0] > 0.0, *self._boxes[::-1, self._slack])
 
     def descend(self, most: int) -> int:
@@ -79,55 +81,63 @@ class Tableau:
         return self._slack[columns], self._tight[rows] - m, inverse, slopes[: m + n]
 
 
-@bare_kernel
-def _exchange(
-    table: Floats, tight: Ints, slack: Ints, edges: Floats, lines: Floats, p: int, q: int
-) -> None:
-    """Begin to swap tight hinge p with slack hinge q.
+@inlined
+def _pivot(
+    table: Floats, linear: Floats, tight: Ints, slack: Ints, p: int, q: int, line: Floats
+) -> float:
+    """Begin to swap tight hinge p with slack hinge q, and return the linear cost along `line`.
 
-    What remains is to add `edges[1, j]` times `lines[2]` to each line j of the table.
+    What remains is to `_clear` q from every line of the table, and add that multiple of `line`.
     """
-    ratio, linear = 1.0 / table[p, q], edges[0, p]
-    for i in range(table.shape[1]):
-        lines[2, i], table[p, i] = table[p, i] * ratio, 0.0
-    lines[2, q], table[p, q], edges[0, p] = ratio, -1.0, 0.0
-    for j in range(len(table)):
-        edges[1, j], table[j, q] = -table[j, q], 0.0
-        edges[0, j] += edges[1, j] * linear * ratio
+    ratio = 1.0 / table[p, q]
+    for i in range(len(line)):
+        line[i], table[p, i] = table[p, i] * ratio, 0.0
+    cost, linear[p] = linear[p] * ratio, 0.0
+    line[q], table[p, q] = ratio, -1.0
     tight[p], slack[q] = slack[q], tight[p]
+    return float(cost)
 
 
-@bare_kernel
+@inlined
+def _clear(table: Floats, linear: Floats, j: int, q: int, cost: float) -> float:
+    factor, table[j, q] = -table[j, q], 0.0
+    linear[j] += factor * cost
+    return float(factor)
+
+
+@kernel
 def _install(
-    table: Floats,
-    tight: Ints,
-    slack: Ints,
-    edges: Floats,
-    lines: Floats,
-    is_swapped: Flags,
-    columns: Ints,
+    table: Floats, linear: Floats, tight: Ints, slack: Ints, is_swapped: Flags, columns: Ints
 ) -> None:
-    """Gauss-Jordan elimination with partial pivoting."""
-    for k in range(len(columns)):
-        p = columns[k]
-        q, largest = -1, _SINGULAR
-        for i in range(len(is_swapped) - len(table)):
-            if is_swapped[slack[i]] and slack[i] >= len(table) and abs(table[p, i]) > largest:
-                q, largest = i, abs(table[p, i])
-        if q < 0:
+    """Gauss-Jordan elimination with partial pivoting, in one pass over the table."""
+    count, m = 0, len(table)
+    lines, costs = np.empty((len(columns), table.shape[1])), np.empty(len(columns))
+    places, applied = np.empty(len(columns), np.int64), np.empty(m, np.int64)
+    for j in range(m):
+        applied[j] = 0
+    for turn in range(len(columns) + m):
+        j = np.uint64(columns[turn] if turn < len(columns) else turn - len(columns))
+        for k in range(applied[j], count):
+            factor = _clear(table, linear, j, places[k], costs[k])
+            for i in range(table.shape[1]):
+                table[j, i] += factor * lines[np.uint64(k), i]
+        applied[j] = count
+        if turn >= len(columns):
             continue
-        _exchange(table, tight, slack, edges, lines, p, q)
-        for j in range(len(table)):
-            factor = edges[1, j]
-            if factor != 0.0:
-                for i in range(table.shape[1]):
-                    table[j, i] += factor * lines[2, i]
+        q, largest = -1, _SINGULAR
+        for i in range(len(is_swapped) - m):
+            if abs(table[j, i]) > largest and slack[i] >= m and is_swapped[slack[i]]:
+                q, largest = i, abs(table[j, i])
+        if q >= 0:
+            places[count], costs[count] = q, _pivot(table, linear, tight, slack, j, q, lines[count])
+            count += 1
 
 
 @vector_kernel
-def _update(table: Floats, edges: Floats, lines: Floats) -> float:
+def _update(table: Floats, edges: Floats, lines: Floats, turn: int) -> float:
     """Finish an exchange and price every edge in one pass. Returns the length of the slopes."""
-    for j in range(len(table)):
+    for k in range(len(table)):
+        j = k if turn % 2 else len(table) - 1 - k  # Begin with what is still in the cache.
         factor, rate, length = edges[1, j], 0.0, 0.0
         for i in range(table.shape[1]):
             entry = table[j, i] + factor * lines[2, i]
@@ -182,7 +192,7 @@ def _descend(
     for i in range(len(corners)):
         corners[i] = 0.0
     for step in range(most):
-        rounding = _ROUNDING * _update(table, edges, lines)
+        rounding = _ROUNDING * _update(table, edges, lines, step)
         p, steepest = -1, rounding * rounding
         for j in range(len(table)):
             fall = max(-edges[1, j] - boxes[1, tight[j]], edges[1, j] + boxes[0, tight[j]], 0.0)
@@ -215,6 +225,8 @@ def _descend(
             elif corners[i] == time and (q < 0 or abs(table[p, i]) > abs(table[p, q])):
                 q = i
         values[q], slopes[q] = time * sign, boxes[np.uint64(sign > 0.0), tight[p]]
-        _exchange(table, tight, slack, edges, lines, p, q)
-    _update(table, edges, lines)
+        cost = _pivot(table, edges[0], tight, slack, p, q, lines[2])
+        for j in range(len(table)):
+            edges[1, j] = _clear(table, edges[0], j, q, cost)
+    _update(table, edges, lines, most)
     return most
