@@ -1,23 +1,29 @@
 """One curve of order 2: from a first vertex, through the simplex method, to a primal-dual pair."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import EPSILON, Floats, Ints
+from qtrend._solvers import line_search
 from qtrend._solvers import polyline_pivots as pivots
 from qtrend._solvers.certificate import Candidate, audit
 from qtrend._solvers.compiled import inlined, kernel
 from qtrend._solvers.grouping import block_quantiles
 from qtrend._solvers.program import Chain, Program
 from qtrend._solvers.rounds import Outcome
-from qtrend._solvers.polyline_pivots import HEAD, TAIL, Nodes, Rows
+from qtrend._solvers.line_search import Rows
+from qtrend._solvers.polyline_pivots import HEAD, TAIL, Nodes
 from qtrend._solvers.spline import Spline
 
 _PASSES = 48
 _SLACKS = [1e-12 * 2.0**k for k in range(10)]
 """The violation of the dual that is ignored. It widens, so that rounding cannot cause a cycle."""
+# A curve longer than this starts from a fit to every seventh site, unless lam has hardly changed.
+_LONG, _STRIDE, _NEAR = 30.0, 7, 2.5
 
 
 @dataclass(frozen=True)
@@ -26,40 +32,68 @@ class Vertex:
 
     rows: Ints
     anchors: Ints
+    lam: float = math.nan
 
 
 class Polylines:
     def __init__(self, chain: Chain) -> None:
-        self._chain = chain
-        self._x = chain.x[: chain.sites] if chain.sites == len(chain.y) else chain.x[chain.site]
+        self._chain, self._is_repeated = chain, chain.sites < len(chain.y)
+        self._x = chain.x[chain.site] if self._is_repeated else chain.x[: chain.sites]
         self._untied = np.empty_like(chain.y)
         _break_ties(chain.y, self._untied)
 
     def solve(
         self, program: Program, lams: Floats, start: Vertex | None
     ) -> tuple[Vertex, Outcome] | tuple[None, None]:
-        """None if rounding or slow progress stops it short of the optimum."""
-        chain, count, tau, lam = self._chain, len(self._x), program.taus[0], float(lams[0])
-        start = start or self._first_vertex(tau, program.lengths(lams)[0])
-        nodes, force = np.empty(chain.sites + 3, pivots.NODE), np.empty(count)
-        rows = self._x, self._untied, chain.weight, force
+        """None if rounding or slow progress stops it short of a certified optimum."""
+        chain, length = self._chain, float(program.lengths(lams)[0])
+        found = self._descend(program.taus[0], float(lams[0]), length, start)
+        if found is None:
+            return None, None
+        vertex, costates, jump_duals, duals = found
+        pieces = _pieces(vertex.rows, vertex.anchors, self._x, chain.y)
+        spline = Spline(chain.site[vertex.rows[:-1]], *pieces)
+        labels = np.arange(len(duals)) if self._is_repeated else chain.site
+        pair = Candidate([spline], lams, [costates], [jump_duals], [labels], [duals], 0.0)
+        report = audit(program, pair, np.ones(1), False)
+        if not report.gap <= report.allowance:
+            return None, None
+        return vertex, Outcome(pair, report, report.gap)
+
+    def _descend(
+        self, tau: float, lam: float, length: float, start: Vertex | None
+    ) -> tuple[Vertex, Floats, Floats, Floats] | None:
+        """The optimal vertex, each piece's costate and jump dual, and each row's dual."""
+        if length > _LONG and (start is None or not 1.0 / _NEAR < lam / start.lam < _NEAR):
+            start = self._coarse_vertex(tau, lam, length)
+        start = start or self._first_vertex(tau, length)
+        chain, (force, clearance, heap) = self._chain, line_search.scratch(len(self._x))
+        nodes, held = np.empty(chain.sites + 3, pivots.NODE), np.empty(chain.sites + 2, np.int64)
+        rows = self._x, self._untied, chain.weight, force, clearance
         _link(nodes, start.rows, start.anchors, tau, lam, rows)
-        scratch = np.empty((count + 2, 3)), np.empty(chain.sites + 2, np.int64)
         for slack in _SLACKS:
-            state = pivots.descend(nodes, tau, lam, slack, _PASSES, rows, *scratch)
+            state = pivots.descend(nodes, tau, lam, slack, _PASSES, rows, heap, held)
             if state != pivots.UNFINISHED:
                 break
             _progress.report(_progress.FITTING)
         if state != pivots.OPTIMAL:
-            return None, None
-        knots, anchors, shears, jump_duals = _unlink(nodes, rows)
-        spline = Spline(chain.site[knots[:-1]], *_pieces(knots, anchors, self._x, chain.y))
-        labels = chain.site if chain.sites == count else np.arange(count)
-        pair = Candidate([spline], lams, [shears], [jump_duals], [labels], [force], 0.0)
-        report = audit(program, pair, np.ones(1), False)
-        if not report.gap <= report.allowance:
-            return None, None
-        return Vertex(knots, anchors), Outcome(pair, report, report.gap)
+            return None
+        knots, anchors, costates, jump_duals = _unlink(nodes, rows)
+        return Vertex(knots, anchors, lam), costates, jump_duals, force
+
+    @cached_property
+    def _coarse(self) -> tuple[Ints, "Polylines"]:
+        chain, every = self._chain, slice(None, None, _STRIDE)
+        kept = np.arange(0, chain.sites, _STRIDE)
+        if self._is_repeated:
+            kept = np.flatnonzero(chain.site % _STRIDE == 0)
+        rows = chain.site[kept] // _STRIDE, chain.y[kept], chain.weight[kept]
+        return kept, Polylines(Chain(chain.x[every].copy(), *rows, chain.step * _STRIDE))
+
+    def _coarse_vertex(self, tau: float, lam: float, length: float) -> Vertex | None:
+        kept, coarse = self._coarse
+        found = coarse._descend(tau, lam / _STRIDE, length / _STRIDE, None)
+        return found and self._vertex(kept[found[0].rows], kept[found[0].anchors])
 
     def _first_vertex(self, tau: float, length: float) -> Vertex:
         """Through a rough quantile of each block of sites."""
@@ -67,9 +101,13 @@ class Polylines:
         width = min(max(int(2.0 * length), 3), chain.sites // 2)
         blocks = np.arange(0, chain.sites - width + 1, width)
         anchors = block_quantiles(chain.site, chain.y, blocks, tau)
-        sites = chain.site[anchors]
-        sites[0], sites[-1] = 0, chain.sites - 1
-        return Vertex(chain.site.searchsorted(sites), anchors)
+        return self._vertex(anchors, anchors)
+
+    def _vertex(self, nodes: Ints, anchors: Ints) -> Vertex:
+        """With nodes at the sites of these rows, but the outer two moved to the ends."""
+        sites = self._chain.site[nodes]
+        sites[0], sites[-1] = 0, self._chain.sites - 1
+        return Vertex(self._chain.site.searchsorted(sites) if self._is_repeated else sites, anchors)
 
 
 @kernel
@@ -112,11 +150,13 @@ def _heights(knots: Ints, anchors: Ints, x: Floats, y: Floats) -> Floats:
 
 @kernel
 def _link(nodes: Nodes, knots: Ints, anchors: Ints, tau: float, lam: float, rows: Rows) -> None:
-    x, y, weight, force = rows
+    x, y, weight, force, _ = rows
     values, end = _heights(knots, anchors, x, y), len(knots) + 2
     for j in range(end):
         node = nodes[j]
-        node.value = node.move = node.moment = node.inverse = node.on_left = node.on_right = 0.0
+        node.travel = node.value = node.move = node.moment = node.inverse = node.on_left = (
+            node.on_right
+        ) = 0.0
         node.before, node.after = j - 1 if j > 2 else HEAD, j + 1 if j + 1 < end else TAIL
         if j > TAIL:
             node.row, node.anchor, node.value = knots[j - 2], anchors[j - 2], values[j - 2]
@@ -140,7 +180,7 @@ def _link(nodes: Nodes, knots: Ints, anchors: Ints, tau: float, lam: float, rows
 @kernel
 def _unlink(nodes: Nodes, rows: Rows) -> tuple[Ints, Ints, Floats, Floats]:
     """The vertex, and each piece's costate and jump dual. The forces become duals per weight."""
-    _, _, weight, force = rows
+    _, _, weight, force, _ = rows
     room = nodes[TAIL].spare
     knots, anchors = np.empty(room, np.int64), np.empty(room, np.int64)
     costates, duals = np.zeros((room, 2)), np.empty(room)

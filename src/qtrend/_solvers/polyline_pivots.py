@@ -16,55 +16,48 @@ from typing import Any
 import numpy as np
 
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers.compiled import bare_kernel, inlined, larger, vector_inlined
+from qtrend._solvers import line_search
+from qtrend._solvers.compiled import bare_kernel, inlined, vector_inlined
+from qtrend._solvers.line_search import OWNER, ROW, TIME, Rows, Search
 
 Nodes = Any
 """An array of NODE, linked in order of x between two sentinels at infinity."""
-Rows = tuple[Floats, Floats, Floats, Floats]
-"""x, y, weight and force. An anchor's force is kept in its node, and is 0 here."""
 
 _PLACE = "x", "value", "move", "anchor_x", "anchor_force", "moment"
-# The segment after a node: one over its length, its pull on each end, and that with its anchors.
-_SEGMENT = "inverse", "on_left", "on_right", "shear"
+# The segment after a node: one over its length, how far it has moved, the sum and the leverage of
+# its rows' forces, its pull on each end, and that on the left with its anchors.
+_SEGMENT = "inverse", "travel", "total", "lever", "on_left", "on_right", "shear"
 # `row` is the first at the node's x. `spare` chains the unused nodes from HEAD; TAIL's counts them.
 _LINKS = "row", "anchor", "before", "after", "spare", "stale"
 NODE = np.dtype([(f, np.float64) for f in _PLACE + _SEGMENT] + [(f, np.uint32) for f in _LINKS])
 HEAD, TAIL = 0, 1
 OPTIMAL, UNFINISHED, BROKEN = range(3)
 
-# A breakpoint of the line search: when it is reached, how much it slows the descent, and its row,
-# or -1 less its node.
-_TIME, _MASS, _ITEM = range(3)
-_BLOCK = 64
-_FIRST_REACH = 20.0
-
 
 @vector_inlined
-def _load(x: Floats, force: Floats, first: int, end: int) -> tuple[float, float]:
-    total, lever, origin = 0.0, 0.0, x[first]
-    for i in range(first, end):
+def _add_up(nodes: Nodes, j: int, rows: Rows) -> None:
+    x, force, origin, total, lever = rows[0], rows[3], nodes[j].x, 0.0, 0.0
+    for i in range(np.uint64(nodes[j].row), np.uint64(nodes[nodes[j].after].row)):
         total += force[i]
         lever += force[i] * (x[i] - origin)
-    return total, lever
-
-
-@vector_inlined
-def _any_passed(rows: Rows, first: int, end: int, origin: float, at: float, slope: float) -> bool:
-    """Whether a line lies on the other side of any of these rows."""
-    (x, y, _, force), worst = rows, 0.0
-    for i in range(first, end):
-        worst = larger(worst, force[i] * (at + slope * (x[i] - origin) - y[i]))
-    return worst > 0.0
+    nodes[j].total, nodes[j].lever = total, lever
 
 
 @inlined
-def _weigh(nodes: Nodes, j: int, rows: Rows) -> None:
+def _set_force(nodes: Nodes, j: int, row: int, value: float, rows: Rows) -> None:
+    """Of a row on the segment after node `j`."""
+    change, rows[3][row] = value - rows[3][row], value
+    nodes[j].total += change
+    nodes[j].lever += change * (rows[0][row] - nodes[j].x)
+
+
+@inlined
+def _weigh(nodes: Nodes, j: int) -> None:
     """Share the forces on the segment after node `j` between its two ends."""
     left, right = nodes[j], nodes[nodes[j].after]
     left.inverse, left.stale = 1.0 / (right.x - left.x), 1
-    total, lever = _load(rows[0], rows[3], np.uint64(left.row), np.uint64(right.row))
-    left.on_right = (lever + (right.moment - left.moment)) * left.inverse
-    left.on_left = total - left.on_right
+    left.on_right = (left.lever + (right.moment - left.moment)) * left.inverse
+    left.on_left = left.total - left.on_right
 
 
 @inlined
@@ -109,7 +102,7 @@ def _balance(nodes: Nodes, j: int) -> None:
 @inlined
 def _worst_moment(nodes: Nodes, j: int, rows: Rows, limit: float) -> tuple[int, float]:
     """The row after node `j` whose moment is furthest over `limit`, or 0, and that moment."""
-    (x, _, _, force), left, right = rows, nodes[j], nodes[nodes[j].after]
+    (x, _, _, force, _), left, right = rows, nodes[j], nodes[nodes[j].after]
     left.shear = left.on_left
     if right.anchor < right.row:
         _balance(nodes, left.after)
@@ -163,47 +156,23 @@ def _insert(nodes: Nodes, j: int, row: int, moment: float, rows: Rows) -> int:
     elif right.anchor_x <= node.x:
         node.anchor, node.anchor_x, free = right.anchor, right.anchor_x, left.after
     left.after = right.before = new
-    _weigh(nodes, j, rows)
-    _weigh(nodes, new, rows)
+    node.travel = left.travel
+    line_search.forget(rows, row, row)
+    for part in np.int64(j), np.int64(new):
+        _add_up(nodes, part, rows)
+        _weigh(nodes, part)
     _disturb(nodes, j, node.after)
     return int(free)
 
 
 @inlined
-def _copy(heap: Floats, source: int, slot: int) -> None:
-    for field in range(3):
-        heap[np.uint64(slot), field] = heap[np.uint64(source), field]
-
-
-@inlined
-def _time(heap: Floats, slot: int) -> float:
-    return float(heap[np.uint64(slot), _TIME])
-
-
-@inlined
-def _offer(
-    heap: Floats, held: int, spare: float, point: tuple[float, float, float]
-) -> tuple[int, float]:
-    """Keep the earliest breakpoints that together stop the descent, with the latest on top.
-
-    Returns how many there are, and their mass beyond what is needed.
-    """
-    slot, count, surplus = held, held + 1, spare + point[_MASS]
-    while slot > 0 and _time(heap, (slot - 1) >> 1) < point[_TIME]:
-        _copy(heap, (slot - 1) >> 1, slot)
-        slot = (slot - 1) >> 1
-    for field in range(3):
-        heap[np.uint64(slot), field] = point[field]
-    while surplus >= heap[0, _MASS] and count > 1:
-        surplus, count, slot, child = surplus - heap[0, _MASS], count - 1, 0, 1
-        while child < count:
-            child += _time(heap, child + 1) > _time(heap, child)
-            if _time(heap, child) <= _time(heap, count):
-                break
-            _copy(heap, child, slot)
-            slot, child = child, 2 * child + 1
-        _copy(heap, count, slot)
-    return count, surplus
+def _remove(nodes: Nodes, j: int, rows: Rows) -> None:
+    gone, left = nodes[j], nodes[nodes[j].before]
+    left.total += gone.total
+    left.lever += gone.lever + gone.total * (gone.x - left.x)
+    left.after, nodes[gone.after].before = gone.after, gone.before
+    gone.spare, nodes[HEAD].spare = nodes[HEAD].spare, j
+    line_search.forget(rows, gone.row, nodes[gone.after].row)
 
 
 @inlined
@@ -214,91 +183,78 @@ def _slopes(nodes: Nodes, j: int, sign: float) -> tuple[float, float]:
 
 
 @inlined
-def _search(nodes: Nodes, first: int, last: int, pull: float, rows: Rows, heap: Floats) -> int:
-    """Gather the breakpoints up to the lowest point along the move; 0 if there is none."""
-    (x, y, weight, force), sign = rows, np.sign(pull)
-    count, surplus, horizon = 0, -abs(pull) * (1.0 - 1e-9), 1e150
+def _top_speed(nodes: Nodes, j: int) -> float:
+    return float(max(abs(nodes[j].move), abs(nodes[nodes[j].after].move)))
+
+
+@inlined
+def _search(nodes: Nodes, first: int, last: int, pull: float, rows: Rows, heap: Floats) -> Search:
+    """Gather the breakpoints up to the lowest point along the move."""
+    sign, search = np.sign(pull), line_search.begin(abs(pull))
     nodes[nodes[last].after].move = nodes[nodes[first].before].move = 0.0
     j, stiffness = first, 0.0
     while True:
         node, other = nodes[j], nodes[nodes[j].after]
-        if node.moment != 0.0:
-            after, before = _slopes(nodes, j, sign), _slopes(nodes, node.before, sign)
-            bend = after[1] - before[1]
-            time, mass = max((before[0] - after[0]) / bend, 0.0), -2.0 * bend * node.moment
-            if mass > 0.0 and time < horizon:
-                count, surplus = _offer(heap, count, surplus, (time, mass, -1.0 - j))
-                horizon = _time(heap, 0) if surplus >= 0.0 else horizon
+        after, before = _slopes(nodes, j, sign), _slopes(nodes, node.before, sign)
+        bend = after[1] - before[1]
+        point = max((before[0] - after[0]) / bend, 0.0), -2.0 * bend * node.moment, float(j), -1.0
+        search = line_search.offer(heap, search, point)
         if j == last:
             break
         j = node.after
         stiffness += (other.row - node.row) * (node.move * (node.move + other.move) + other.move**2)
-    # Looking first only as far as rows of the usual density would let it go spares the heap.
-    begin, reach = -1.0, min(_FIRST_REACH * abs(pull) / stiffness, horizon)
-    while True:
+    search = line_search.look_ahead(search, abs(pull), stiffness)
+    while search[2] < search[3]:
         j = nodes[HEAD].after if first == HEAD else first
         while j != last:
-            (slope, tilt), end = _slopes(nodes, j, sign), nodes[nodes[j].after].row
-            origin, value, move = nodes[j].x, nodes[j].value, sign * nodes[j].move
-            for block in range(nodes[j].row, end, _BLOCK):
-                low, high = np.uint64(block), np.uint64(min(block + _BLOCK, end))
-                at, steep = value + reach * move, slope + reach * tilt
-                if block + _BLOCK <= end and not _any_passed(rows, low, high, origin, at, steep):
-                    continue
-                for i in range(low, high):
-                    offset = x[i] - origin
-                    if force[i] * (at + steep * offset - y[i]) <= 0.0:
-                        continue
-                    speed = move + tilt * offset
-                    time = max((y[i] - value - slope * offset) / speed, 0.0)
-                    if force[i] * speed > 0.0 and begin <= time < reach:
-                        point = time, weight[i] * abs(speed), float(i)
-                        count, surplus = _offer(heap, count, surplus, point)
-                        horizon = _time(heap, 0) if surplus >= 0.0 else horizon
-                        reach = min(reach, horizon)
-            j = nodes[j].after
-        if not reach < horizon:
-            return count if surplus >= 0.0 else 0
-        begin, reach = reach, min(16.0 * reach, horizon) if begin < 0.0 else horizon
+            node, (slope, tilt) = nodes[j], _slopes(nodes, j, sign)
+            segment = node.x, node.value, slope, sign * node.move, tilt
+            span = np.int64(j), np.int64(node.row), np.int64(nodes[node.after].row)
+            progress = node.travel, _top_speed(nodes, j)
+            search = line_search.scan(rows, span, segment, progress, heap, search)
+            j = node.after
+        search = line_search.look_further(heap, search)
+    return search
 
 
 @inlined
 def _pivot(nodes: Nodes, free: int, tau: float, rows: Rows, heap: Floats, anchors: Ints) -> bool:
-    (x, _, weight, force), (first, last, pull) = rows, _follow(nodes, free)
-    count = _search(nodes, first, last, pull, rows, heap)
-    if count == 0:
+    (x, _, weight, force, _), (first, last, pull) = rows, _follow(nodes, free)
+    count, surplus, _, _ = _search(nodes, first, last, pull, rows, heap)
+    if not surplus >= 0.0:
         return False
-    step, met, low, high = np.sign(pull) * _time(heap, 0), int(heap[0, _ITEM]), first, last
+    step, low, high = heap[0, TIME], first, last
     for k in range(count):
-        item = int(heap[k, _ITEM])
-        if item >= 0:
-            force[item] = weight[item] * (tau - (force[item] > 0.0))
+        j, row = int(heap[k, OWNER]), int(heap[k, ROW])
+        if row >= 0:
+            passed = weight[row] * (tau - (force[row] > 0.0))
+            _set_force(nodes, j, row, passed if k > 0 else 0.0, rows)
             continue
-        nodes[-1 - item].moment *= -1.0
-        low = nodes[first].before if item == -1 - first else low
-        high = nodes[last].after if item == -1 - last else high
+        nodes[j].moment *= -1.0
+        low = nodes[first].before if j == first else low
+        high = nodes[last].after if j == last else high
     j, held = low, 0
     while True:
-        nodes[j].value += step * nodes[j].move
+        nodes[j].value += step * np.sign(pull) * nodes[j].move
         anchors[held] = nodes[j].anchor
         held += j != free and j > TAIL
         if j == high:
             break
+        nodes[j].travel += step * _top_speed(nodes, j)
         j = nodes[j].after
+    met = int(heap[0, ROW])
     if met >= 0:
         while held > 0 and anchors[held - 1] > met:
             anchors[held], held = anchors[held - 1], held - 1
-        anchors[held], force[met] = met, 0.0
+        anchors[held] = met
     else:
-        gone = nodes[-1 - met]
-        nodes[gone.before].after, nodes[gone.after].before = gone.after, gone.before
-        gone.spare, nodes[HEAD].spare = nodes[HEAD].spare, -1 - met
+        _remove(nodes, int(heap[0, OWNER]), rows)
     j, held = nodes[HEAD].after if low == HEAD else low, 0
     while j != TAIL:
         nodes[j].anchor, nodes[j].anchor_x, held = anchors[held], x[anchors[held]], held + 1
         if j == high:
             break
-        _weigh(nodes, j, rows)
+        _weigh(nodes, j)
         j = nodes[j].after
     _disturb(nodes, low, high)
     return True
@@ -307,12 +263,13 @@ def _pivot(nodes: Nodes, free: int, tau: float, rows: Rows, heap: Floats, anchor
 @inlined
 def _free_a_node(nodes: Nodes, j: int, tau: float, lam: float, slack: float, rows: Rows) -> int:
     """If the dual fails at node `j` or on its segment, open the way down; otherwise return HEAD."""
-    node, (_, _, weight, force) = nodes[j], rows
+    node = nodes[j]
     _balance(nodes, j)
-    mass = weight[node.anchor]
+    mass = rows[2][node.anchor]
     if abs(node.anchor_force - (tau - 0.5) * mass) > 0.5 * mass + slack * max(mass, 1.0):
-        force[node.anchor] = mass * (tau - (node.anchor_force < 0.0))
-        _weigh(nodes, j if node.anchor >= node.row else node.before, rows)
+        holder = j if node.anchor >= node.row else node.before
+        _set_force(nodes, holder, node.anchor, mass * (tau - (node.anchor_force < 0.0)), rows)
+        _weigh(nodes, holder)
         return j
     if node.after == TAIL:
         return HEAD
@@ -337,7 +294,8 @@ def descend(
     """
     j = nodes[HEAD].after
     while j != TAIL:
-        _weigh(nodes, j, rows)
+        _add_up(nodes, j, rows)
+        _weigh(nodes, j)
         j = nodes[j].after
     for _ in range(passes):
         j, state = nodes[HEAD].after, OPTIMAL
