@@ -27,8 +27,11 @@ if TYPE_CHECKING:
     from qtrend._results.base import Fit, Fits
     from qtrend._results.baseline import Baseline, Baselines
     from qtrend._results.cart import CartFit, CartFits
+    from qtrend._results.denoised import ImageFit, ImageFits
+    from qtrend._results.graphs import GraphFit, GraphFits
     from qtrend._results.lasso import LassoFit, LassoFits, LassoPath
     from qtrend._results.many import ManyFits
+    from qtrend._results.neighbours import NeighbourFit, NeighbourFits
     from qtrend._results.selection import Selection
     from qtrend._results.trend import TrendFit
     from qtrend._results.trends import QuantileFits, TrendPath
@@ -41,10 +44,16 @@ __all__ = [
     "ConvergenceError",
     "Fit",
     "Fits",
+    "GraphFit",
+    "GraphFits",
+    "ImageFit",
+    "ImageFits",
     "LassoFit",
     "LassoFits",
     "LassoPath",
     "ManyFits",
+    "NeighbourFit",
+    "NeighbourFits",
     "QuantileFits",
     "Selection",
     "TrendFit",
@@ -75,10 +84,16 @@ _HOMES = {
     "CartFits": "_results.cart",
     "Fit": "_results.base",
     "Fits": "_results.base",
+    "GraphFit": "_results.graphs",
+    "GraphFits": "_results.graphs",
+    "ImageFit": "_results.denoised",
+    "ImageFits": "_results.denoised",
     "LassoFit": "_results.lasso",
     "LassoFits": "_results.lasso",
     "LassoPath": "_results.lasso",
     "ManyFits": "_results.many",
+    "NeighbourFit": "_results.neighbours",
+    "NeighbourFits": "_results.neighbours",
     "QuantileFits": "_results.trends",
     "Selection": "_results.selection",
     "TrendFit": "_results.trend",
