@@ -11,6 +11,7 @@ from qtrend._arrays import Floats
 from qtrend._inputs.lattice import read_cells, read_spacing
 from qtrend._problems.graph import GraphProblem
 from qtrend._problems.network import Network
+from qtrend._problems.tiles import sample_tiles
 from qtrend._results.denoised import ImageFit, ImageFits
 
 
@@ -77,6 +78,7 @@ def denoise(  # type: ignore[misc]  # The overloads leave the other keywords to 
         prices.insert(cells.channel_axis, 0.0)
     network = Network.lattice(cells.y.shape, prices)
     problem = GraphProblem(network, cells.y.ravel(), cells.weights.ravel())
-    surfaces, selection = solve_surfaces(request, problem)
+    tiles = sample_tiles(cells.y, cells.weights, prices) if request.rule == "auto" else None
+    surfaces, selection = solve_surfaces(request, problem, tiles)
     fits = [ImageFit(cells, surfaces[k], request.bound(k), selection) for k in request.members]
     return ImageFits(fits) if request.is_collection else fits[0]

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from qtrend import _progress
 from qtrend._arrays import Floats, Ints
 from qtrend._errors import ConvergenceError
 from qtrend._problems.network import Network
@@ -53,9 +54,22 @@ class GraphProblem:
         most = min(2.0 * side * self._total / network.cheapest, self._heaviest * network.reach)
         return side * self._lightest / network.degree, most
 
+    @property
+    def speck_lam(self) -> float:
+        """Just enough to remove a lone outlier at the median from a corner, with half the edges.
+
+        Scattered gaps leave less to hold real features up, so then a full set of edges must do.
+        """
+        seen = self.weight > 0.0
+        density = np.count_nonzero(seen & np.roll(seen, 1)) / len(self.rows.y)
+        return 1.02 * max(density, 0.55) * self._total / len(self.rows.y) / self._usual_pull
+
+    @property
+    def _usual_pull(self) -> float:
+        return self.network.usual_degree
+
     def guess_lam(self, tau: float) -> float:
-        """A lam that removes specks of a few nodes."""
-        return 6.0 * min(tau, 1.0 - tau) * self._total / len(self.y) / self.network.degree
+        return 4.0 * min(tau, 1.0 - tau) * self.speck_lam
 
     def solve(
         self, tau: float, lam: float, start: Surface | None = None, screen: bool = False
@@ -66,7 +80,8 @@ class GraphProblem:
         is_tied, arcs = self.network.is_tied, self.network.arcs
         price = min(max(lam, least * (1e-10 if is_tied else 0.5)), 2.0 * most)
         pull = math.inf if is_tied else price * self.network.degree
-        values, flow = fit_levels(arcs, self.y, self._rising, self.weight, tau, price, pull)
+        stage = _progress.CHOOSING if screen else _progress.FITTING
+        values, flow = fit_levels(arcs, self.y, self._rising, self.weight, tau, price, pull, stage)
         surface = self._surface(tau, lam, values)
         if screen:
             return surface

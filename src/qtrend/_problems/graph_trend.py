@@ -10,7 +10,7 @@ from qtrend._arrays import Floats, sum_by
 from qtrend._errors import ConvergenceError
 from qtrend._problems.differences import Differences
 from qtrend._problems.graph import GraphProblem, Surface
-from qtrend._problems.network import Network
+from qtrend._problems.network import Network, largest_and_usual
 from qtrend._solvers.sparse_hinges import approach
 from qtrend._solvers.tolerance import RELATIVE_GAP
 
@@ -30,9 +30,13 @@ class GraphTrendProblem(GraphProblem):
         self._flats: dict[float, tuple[Surface, float]] = {}
 
     def lam_range(self, tau: float) -> tuple[float, float]:
-        pull = float(self._differences.pulls.max()) or 1.0
+        pull = largest_and_usual(self._differences.pulls)[0]
         least = min(tau, 1.0 - tau) * self._lightest / pull
         return least, max(self._flat(tau)[1], least)
+
+    @property
+    def _usual_pull(self) -> float:
+        return largest_and_usual(self._differences.pulls)[1]
 
     def guess_lam(self, tau: float) -> float:
         return math.sqrt(math.prod(self.lam_range(tau)))

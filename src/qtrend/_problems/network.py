@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qtrend._arrays import Floats
 from qtrend._solvers.arcs import Arcs, graph_arcs, lattice_arcs
 
 
@@ -15,6 +16,8 @@ class Network:
     arcs: Arcs
     degree: float
     """The largest sum of edge weights at a node, without those that are infinite."""
+    usual_degree: float
+    """The mean of those sums that are not 0."""
     cheapest: float
     """The least edge weight."""
     reach: float = math.inf
@@ -30,13 +33,20 @@ class Network:
         # Evening out the supplies along one axis after another needs a quarter of this.
         reach = max(side / price for side, price in axes)
         degree = sum(2.0 * price for _, price in axes)
-        return cls(lattice_arcs(shape, prices), degree, min(price for _, price in axes), reach)
+        cheapest = min(price for _, price in axes)
+        return cls(lattice_arcs(shape, prices), degree, degree, cheapest, reach)
 
     @classmethod
     def graph(cls, adjacency: Any) -> "Network":
         """From a symmetric CSR matrix of positive edge weights, with sorted indices."""
         finite = adjacency.copy()
         finite.data[is_tie := np.isinf(finite.data)] = 0.0
-        degree = float(finite.sum(axis=1).max()) or 1.0
-        cheapest = float(adjacency.data.min(initial=degree))
-        return cls(graph_arcs(adjacency), degree, cheapest, is_tied=bool(is_tie.any()))
+        degree, usual = largest_and_usual(finite.sum(axis=1))
+        cheapest = max(float(adjacency.data.min(initial=degree)), 1e-100 * degree)
+        return cls(graph_arcs(adjacency), degree, usual, cheapest, is_tied=bool(is_tie.any()))
+
+
+def largest_and_usual(sizes: Floats) -> tuple[float, float]:
+    """The greatest and the mean of those that are not 0, or else 1."""
+    sizes = sizes[sizes > 0.0]
+    return (float(sizes.max()), float(sizes.mean())) if len(sizes) else (1.0, 1.0)

@@ -38,7 +38,14 @@ class _Task(NamedTuple):
 
 
 def fit_levels(
-    arcs: Arcs, y: Floats, rising: Ints, weight: Floats, tau: float, lam: float, pull: float
+    arcs: Arcs,
+    y: Floats,
+    rising: Ints,
+    weight: Floats,
+    tau: float,
+    lam: float,
+    pull: float,
+    stage: str,
 ) -> tuple[Floats, Routed]:
     """The level of each node, NaN where no data reach it, and the flow that proves it optimal.
 
@@ -52,7 +59,7 @@ def fit_levels(
     _fill(arcs, flow, weight, tau, lam, 2.0 * pull, unit)
     tasks = [_Task(0, arcs.nodes)]
     while tasks:
-        _progress.report(_progress.FITTING)
+        _progress.report(stage)
         tasks.sort(key=lambda task: task.start - task.stop)
         tasks = [new for more in in_threads(partial(_work, arcs, flow), tasks) for new in more]
     np.abs(flow.room, out=flow.room)

@@ -1,17 +1,107 @@
-"""The default lam on a lattice or a graph: the one that best predicts nodes left out."""
+"""The default lam on a lattice or a graph: the one that best predicts nodes that were left out.
+
+The constants were set on some of scikit-image's pictures; `benchmarks/images.py` reports on others.
+"""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from qtrend import _progress
 from qtrend._arrays import Floats
+from qtrend._problems.graph import GraphProblem
 from qtrend._problems.protocol import Rows
+from qtrend._solvers.losses import excess_loss
+from qtrend._tuning.rules import Choice
 
-_FOLDS = 5
+_FOLDS = 8
+_ENOUGH_HELD_OUT = 1000
+_POINTS_PER_STEP = 4
+_LOCAL_POINTS = 8
+"""Up to this grid point a fit depends only on nearby cells, so that tiles can stand for it."""
 
 
-def scattered_folds(rows: Rows, count: int = _FOLDS) -> list[tuple[Floats, Floats]]:
-    """Training and test weights, with the rows dealt into `count` folds at random."""
+def scattered_folds(rows: Rows, count: int, most: int) -> list[tuple[Floats, Floats]]:
+    """Training and test weights for `most` folds, of `count` that the rows are dealt into."""
     if len(rows.y) < 2:
         raise ValueError("lam='cv' needs 2 values, and y has 1; give lam as a number")
     fold = np.random.default_rng(0).permutation(len(rows.y)) % count
-    held_out = [fold == each for each in range(min(count, len(rows.y)))]
+    held_out = [fold == each for each in range(min(count, most, len(rows.y)))]
     return [(rows.weight * ~held, rows.weight * held) for held in held_out]
+
+
+def choose_by_holdout(
+    problem: GraphProblem, taus: Sequence[float], tiles: GraphProblem | None = None
+) -> Choice:
+    """Walk up from the least lam that removes lone outliers.
+
+    No score could ask for that: a node that is left out cannot show that its own outlier stays.
+    """
+    floor, start = problem.speck_lam, 0
+    if len(problem.rows.y) < 2:
+        return Choice("auto", np.array([floor]), np.zeros(1), np.ones(1), floor)
+    if tiles is not None:
+        walk = _Walk(tiles, taus, floor)
+        if walk.search(0, _LOCAL_POINTS) < _LOCAL_POINTS - 1:
+            return walk.choice()
+        start = _LOCAL_POINTS - 2  # The tiles are so flat that they may have missed what matters.
+    walk = _Walk(problem, taus, floor)
+    walk.search(start, math.inf)
+    return walk.choice()
+
+
+class _Walk:
+    def __init__(self, problem: GraphProblem, taus: Sequence[float], floor: float) -> None:
+        self._problem, self._floor = problem, floor
+        wanted = math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(problem.rows.y))
+        folds = scattered_folds(problem.rows, _FOLDS, wanted)
+        parts = [(problem.reweight(train), test) for train, test in folds]
+        self._members = [(part, tau, test) for part, test in parts for tau in taus]
+        self._first: list[Floats] = []
+        self._scores: dict[int, float] = {}
+        self._freedom: dict[int, float] = {}
+
+    def search(self, point: int, last: float) -> int:
+        """The best point from this one up, looking two strides past it."""
+        start, past = point, 0
+        while not self._score(point) and point < last:
+            past = 0 if point == self._best() else past + 1
+            if past == 2:
+                break
+            point += 2 if point < _LOCAL_POINTS else _POINTS_PER_STEP
+        best = self._best()
+        reach = 1 if best <= _LOCAL_POINTS else 2
+        for beside in (best - reach, best + reach):
+            if start < beside < point:
+                self._score(beside)
+        return self._best()
+
+    def choice(self) -> Choice:
+        points = sorted(self._scores)
+        table = [(self._lam(p), self._scores[p], self._freedom[p]) for p in points]
+        lams, scores, freedom = np.array(table).T
+        return Choice("auto", lams, scores - scores.min(), freedom, self._lam(self._best()))
+
+    def _lam(self, point: int) -> float:
+        return float(self._floor * self._problem.lam_step ** (point / _POINTS_PER_STEP))
+
+    def _best(self) -> int:
+        """The first of those that only rounding tells apart."""
+        least, most = min(self._scores.values()), max(self._scores.values())
+        return min(p for p, score in self._scores.items() if score <= least + 1e-9 * (most - least))
+
+    def _score(self, point: int) -> bool:
+        """Record the held-out loss, less that at the first point. Returns whether all is flat."""
+        problem, lam = self._problem, self._lam(point) * (1.0 - 1.0 / _FOLDS)
+        score, freedom, is_flat = 0.0, 0, True
+        for k, (part, tau, test) in enumerate(self._members):
+            _progress.report(_progress.CHOOSING)
+            surface = part.solve(tau, lam, screen=True)
+            fitted = problem.fitted(surface)
+            if k == len(self._first):
+                self._first.append(fitted)
+            score += excess_loss(problem.rows.y, test, tau, fitted, self._first[k])
+            freedom, is_flat = freedom + surface.freedom, is_flat and surface.roughness == 0.0
+        self._scores[point], self._freedom[point] = score, freedom / len(self._members)
+        return is_flat
