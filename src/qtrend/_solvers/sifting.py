@@ -132,12 +132,16 @@ class Sifting:
         return _Point(used, coef[used], residuals, distances.argpartition(count)[:count])
 
     def _choose_columns(self, used: Ints, products: Floats) -> Ints:
-        new = max(_NEW_COLUMNS + _NEW_SHARE * len(used), _SMALL_TABLE / len(self._outside))
-        count = len(used) + int(self._effort * new)
-        if 1.3 * count >= len(products):
+        small = _SMALL_TABLE / len(self._outside)
+        if len(products) <= 1.3 * (len(used) + small):
             return np.arange(len(products))
         margins = self._prices - np.abs(products)
         margins[used] = margins[self._design.count :] = -np.inf
+        paid = np.count_nonzero(margins < 0.0) - len(used)
+        new = min(_NEW_COLUMNS + _NEW_SHARE * len(used), 2 * paid + 0.2 * (_NEW_COLUMNS + len(used)))
+        count = len(used) + int(self._effort * max(new, small, 2.0))
+        if 1.2 * count >= len(products):
+            return np.arange(len(products))
         return np.sort(margins.argpartition(count)[:count])
 
     def _close_rows(self, columns: Ints) -> int:
@@ -145,7 +149,7 @@ class Sifting:
         total = len(self._outside)
         close = max(_CLOSE_PER_COLUMN * len(columns), 1.5 * math.sqrt(total), _FEW_ROWS)
         close = int(self._effort * close)
-        return close if total > 2.5 * close and total * len(columns) > _SMALL_TABLE else 0
+        return close if total > 1.6 * close and total * len(columns) > _SMALL_TABLE else 0
 
     def _choose_rows(self, point: _Point, close: int) -> tuple[Ints, Floats]:
         """The rising rows, and how many times its own weight each one stands for."""

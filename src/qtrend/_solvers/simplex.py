@@ -58,7 +58,7 @@ class Tableau:
         self._lines[1] = np.where(self._lines[0] > 0.0, *self._boxes[::-1, self._slack])
 
     def descend(self, most: int) -> int:
-        """Take at most about `most` steps, and count them. It also stops at an endless edge."""
+        """Take at most about `most` steps, and count them. Edges with no end are not taken."""
         steps, batch = 0, min(_ENTRIES_PER_CALL // self._table.size + 1, most)
         while steps < most:
             taken = _descend(*self._state, self._boxes, batch)
@@ -183,25 +183,27 @@ def _weighted_select(times: Floats, gains: Floats, needed: float) -> float:
 
 
 @bare_kernel
-def _descend(
-    table: Floats, tight: Ints, slack: Ints, edges: Floats, lines: Floats, boxes: Floats, most: int
-) -> int:
+def _choose_step(
+    table: Floats,
+    tight: Ints,
+    slack: Ints,
+    edges: Floats,
+    lines: Floats,
+    boxes: Floats,
+    rounding: float,
+) -> tuple[int, float, float]:
+    """The hinge to release (-1 if none), which way, and how far. `lines[2]` gets the distance at
+    which each slack hinge reaches its corner."""
     values, slopes, corners, times, gains = lines[0], lines[1], lines[2], lines[3], lines[4]
-    for j in range(len(table)):
-        edges[1, j] = 0.0
-    for i in range(len(corners)):
-        corners[i] = 0.0
-    for step in range(most):
-        rounding = _ROUNDING * _update(table, edges, lines, step)
+    while True:
         p, steepest = -1, rounding * rounding
         for j in range(len(table)):
             fall = max(-edges[1, j] - boxes[1, tight[j]], edges[1, j] + boxes[0, tight[j]], 0.0)
             if fall * fall > steepest * edges[2, j]:
                 p, steepest = j, fall * fall / edges[2, j]
         if p < 0:
-            return step
+            return p, 0.0, 0.0
         sign = 1.0 if -edges[1, p] > boxes[1, tight[p]] else -1.0
-
         count = np.uint64(0)
         for i in range(len(values)):
             speed, hinge = sign * table[p, i], np.uint64(slack[i])
@@ -213,9 +215,25 @@ def _descend(
         # Asking for a little less stops at the near end of a flat stretch.
         needed = (math.sqrt(steepest) - 0.5 * rounding) * math.sqrt(edges[2, p])
         time = _weighted_select(times[:count], gains[:count], needed)
-        if not time < math.inf:
-            return step
+        if time < math.inf:
+            return p, sign, time
+        edges[2, p] = math.inf
 
+
+@bare_kernel
+def _descend(
+    table: Floats, tight: Ints, slack: Ints, edges: Floats, lines: Floats, boxes: Floats, most: int
+) -> int:
+    values, slopes, corners = lines[0], lines[1], lines[2]
+    for j in range(len(table)):
+        edges[1, j] = 0.0
+    for i in range(len(corners)):
+        corners[i] = 0.0
+    for step in range(most):
+        rounding = _ROUNDING * _update(table, edges, lines, step)
+        p, sign, time = _choose_step(table, tight, slack, edges, lines, boxes, rounding)
+        if p < 0:
+            return step
         q = -1
         for i in range(len(values)):
             values[i] += time * sign * table[p, i]

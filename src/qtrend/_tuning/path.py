@@ -23,7 +23,7 @@ def default_lams(problem: Problem[AnySolution], taus: Sequence[float]) -> Floats
                 break
             lam /= 2.0
         highest = max(highest, lam)
-    return np.geomspace(highest, min(2.0 * lowest, highest / 2.0), _PATH_LENGTH)
+    return np.geomspace(highest, min(1.9 * lowest, highest / 2.0), _PATH_LENGTH)
 
 
 def solve_path(
