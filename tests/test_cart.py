@@ -84,6 +84,13 @@ def test_the_default_keeps_clean_steps_and_small_objects_but_no_noise(rng):
     assert qt.dyadic_cart(y).fitted[50:55, 70:76].min() > 25
 
 
+def test_the_default_looks_past_a_rise_in_the_loss_for_the_lam_that_removes_specks(rng):
+    ramp = 40 + np.indices((128, 128)).sum(0) / 2.5
+    specks = rng.choice([0, 255], ramp.shape)
+    y = np.where(rng.random(ramp.shape) < 0.03, specks, ramp + rng.normal(0, 0.5, ramp.shape))
+    assert np.mean((qt.dyadic_cart(y).fitted - ramp) ** 2) < 0.1 * np.mean((y - ramp) ** 2)
+
+
 def test_the_default_follows_the_units_of_y_and_of_the_weights(rng):
     y = (rectangle(40) + rng.normal(size=(40, 40))).round()
     fit, scaled = qt.dyadic_cart(y), qt.dyadic_cart(0.1 * y, weights=np.full(y.shape, 7))

@@ -28,7 +28,7 @@ def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords
     y: ArrayLike,
     *,
     tau: Taus = 0.5,
-    lam: ArrayLike | Literal["auto"] = "auto",
+    lam: ArrayLike | Literal["auto", "cv"] = "auto",
     weights: ArrayLike | None = None,
 ) -> CartFit | CartFits:
     """Cut an array into boxes by repeated halving, and fit each box by its quantile.
@@ -44,8 +44,8 @@ def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords
     tau
         The quantile level, strictly between 0 and 1, or a sequence of them, each fitted alone.
     lam
-        The price of a box, in the units of y times weight, or one for each tau. ``"auto"`` takes
-        the price at which half of the cells best predict the others.
+        The price of a box, in the units of y times weight, or one for each tau. ``"auto"``, or
+        ``"cv"``, takes the price at which half of the cells best predict the others.
     weights
         One per cell. A weight of 2 counts the cell twice, and 0 leaves it out.
 
@@ -60,7 +60,7 @@ def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords
     0        0       3        0       2    1.0
     1        0       3        2       4    5.0
     """
-    request = Request.read(tau, lam, rules=("auto",))
+    request = Request.read(tau, lam, rules=("auto", "cv"))
     cells = read_cells(y, weights, most=MAX_CELLS)
     if (boxes := math.prod(2 * side - 1 for side in cells.y.shape)) > MAX_BOXES:
         raise ValueError(

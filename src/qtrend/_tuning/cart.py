@@ -16,7 +16,7 @@ _PATIENCE, _MOST_STEPS = 5, 60
 _PLENTY = 100_000
 """With this many cells, the colours need not swap roles."""
 _LOUDEST_VOTE = 20.0
-"""In units of the noise: the most that one cell counts for either of two neighbouring lams."""
+"""Between two lams, a cell counts for at most this much noise, or the span of the bulk of y."""
 _LITTLE_GROWTH = 0.15
 _SAMPLE = 50_000
 
@@ -25,7 +25,11 @@ def choose_lam(y: Floats, weight: Floats, tau: float, axes: list[Halvings]) -> C
     """Walk both ways from the scale of the noise, until the held-out loss has stopped falling."""
     y = np.where(weight > 0.0, y, np.nan)
     scale = _difference(y, 1) or float(np.nanmax(y) - np.nanmin(y)) / y.size or 1.0
-    unit = scale * float(weight[weight > 0.0].mean())
+    sample = y[weight > 0.0][:: np.count_nonzero(weight) // _SAMPLE | 1]
+    limit = max(_LOUDEST_VOTE * scale, _span(sample, 0.01))
+    unit = scale * (usual_weight := float(weight[weight > 0.0].mean()))
+    # Spikes go all at once, at a lam near their height, which may lie beyond a rise in the loss.
+    tallest = _span(sample, 0.001) * usual_weight / 2.0
     board = _Board(y, weight, tau, axes)
     first, first_boxes = board.predict(2.0 * unit)
     tried = [(2.0 * unit, 0.0, first_boxes)]
@@ -34,15 +38,21 @@ def choose_lam(y: Floats, weight: Floats, tau: float, axes: list[Halvings]) -> C
         for _ in range(_MOST_STEPS):
             lam *= factor
             after, boxes = board.predict(lam)
-            score += board.change(before, after, _LOUDEST_VOTE * scale)
+            score += board.change(before, after, limit)
             tried.append((lam, score, boxes))
             least, idle = (score, 0) if score < least - 1e-9 * unit else (least, idle + 1)
             before = after
-            if idle == _PATIENCE:
+            if idle >= _PATIENCE and (factor < 1.0 or lam > tallest):
                 break
     lams, scores, freedom = np.array(sorted(tried)).T
     scores -= scores.min()
-    return Choice("auto", lams, scores, freedom, float(lams[scores <= 1e-9 * unit].max()))
+    return Choice("cv", lams, scores, freedom, float(lams[scores <= 1e-9 * unit].max()))
+
+
+def _span(values: Floats, tail: float) -> float:
+    """The range of `values` without the share `tail`, and at least one value, at each end."""
+    cut = min(math.ceil(tail * len(values)), (len(values) - 1) // 2)
+    return float(np.ptp(np.sort(values)[cut : len(values) - cut]))
 
 
 class _Board:

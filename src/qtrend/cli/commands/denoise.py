@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import qtrend as qt
-from qtrend.cli import options, parameters
+from qtrend.cli import options, parameters, report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from qtrend.cli.images.image import Image
 
 _MOST_DRAWN = 4
 
@@ -66,7 +68,9 @@ def denoise(
 
     A PNG or TIFF keeps its depth, colours, pages and metadata. A .npy holds the fit unrounded.
     """
-    from qtrend.cli import images, report, work
+    import numpy as np
+
+    from qtrend.cli import images, work
     from qtrend.cli.images import channels
 
     given = {name: value for name, value in given.items() if value is not None}
@@ -80,65 +84,51 @@ def denoise(
     parameters.require_distinct(file, weights, *outputs.values(), plot, plot_selection)
 
     image = channels.mark_channels(images.read_image(file), channel_axis)
-    save = images.plan_output(file, image, output) if output else None
+    if output:
+        images.check_output(output, image)
     y = channels.gather_values(image)
     masses = channels.gather_weights(image, images.read_image(weights).pixels) if weights else None
-    results = work.run(partial(_by_cart if cart else _by_variation, y, masses, given))
+    results = work.run(partial(_fit, y, masses, cart, given))
 
     for tau, path in outputs.items():
-        assert save is not None
-        save(path, channels.scatter(image, _fitted(results, tau, cart)))
-    _summarise(y.shape, image.pixels.dtype.name, image.notes, results, cart)
+        layers = [fits[tau].fitted.reshape(*y.shape[:-1], -1) for fits in results]
+        images.write_fit(path, image, channels.scatter(image, np.concatenate(layers, -1)))
+    _summarise(image, y.shape, results, cart)
     if plot:
         report.save_picture(plot, partial(_draw, results[:_MOST_DRAWN]))
     if plot_selection:
-        if results[0].selection is None:
-            raise ValueError(
-                "lam was set without a search, so --plot-selection has nothing to draw"
-            )
-        report.save_picture(plot_selection, results[0].selection.plot)
+        report.save_selections(plot_selection, {f"channel {k}": r for k, r in enumerate(results)})
 
 
 def _name_outputs(output: Path | None, taus: list[float]) -> dict[float, Path]:
     if output is None:
         return {}
-    marks = {tau: f"_q{tau:.12g}" * (len(taus) > 1) for tau in taus}
+    marks = {tau: report.suffix(tau) * (len(taus) > 1) for tau in taus}
     return {tau: output.with_stem(output.stem + mark) for tau, mark in marks.items()}
 
 
-def _by_variation(y: Any, weights: Any, given: dict[str, Any]) -> list[Any]:
-    return [qt.denoise(y, weights=weights, channel_axis=-1, **given)]
-
-
-def _by_cart(y: Any, weights: Any, given: dict[str, Any]) -> list[Any]:
+def _fit(y: Any, weights: Any, cart: bool, given: dict[str, Any]) -> list[Any]:
+    """One result for all channels, or with `cart` one for each."""
+    if not cart:
+        return [qt.denoise(y, weights=weights, channel_axis=-1, **given)]
     return [
         qt.dyadic_cart(y[..., k], weights=None if weights is None else weights[..., k], **given)
         for k in range(y.shape[-1])
     ]
 
 
-def _fitted(results: list[Any], tau: float, cart: bool) -> Any:
-    import numpy as np
-
-    return np.stack([fits[tau].fitted for fits in results], -1) if cart else results[0][tau].fitted
-
-
-def _summarise(
-    shape: tuple[int, ...], kind: str, notes: list[str], results: list[Any], cart: bool
-) -> None:
-    facts = [" × ".join(map(str, shape[:-1])), f"{shape[-1]} channel{'s' * (shape[-1] > 1)}", kind]
-    facts.append("dyadic CART" if cart else "total variation")
+def _summarise(image: "Image", shape: tuple[int, ...], results: list[Any], cart: bool) -> None:
+    if image.notes:
+        report.say(f"Of this file: {'; '.join(image.notes)}.")
+    facts = [" × ".join(map(str, shape[:-1])), report.count(shape[-1], "channel")]
+    facts += [image.pixels.dtype.name, "dyadic CART" if cart else "total variation"]
     if results[0].selection is not None:
         facts.append(f"lam chosen by {results[0].selection.rule}")
-    lines = [f"Of this file: {'; '.join(notes)}."] if notes else []
-    lines.append(", ".join(facts))
-    lines.append(f"{'tau':>8} {'lam':>11} {'boxes' if cart else 'roughness':>11} {'gap':>9}")
-    lines += [
-        f"{fit.tau:>8.6g} {fit.lam:>11.5g} {fit.roughness:>11.6g} {fit.duality_gap:>9.1e}"
-        for fits in results
-        for fit in fits.values()
-    ]
-    click.echo("\n".join(lines), err=True)
+    report.say(", ".join(facts))
+    fits = [fit for each in results for fit in each.values()]
+    measure = "boxes" if cart else "roughness"
+    rows = (report.fit_cells(fit, **{measure: f"{fit.roughness:.8g}"}) for fit in fits)
+    report.say_table(rows, len(fits))
 
 
 def _draw(results: list[Any], ax: "Axes") -> "Axes":

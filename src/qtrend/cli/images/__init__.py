@@ -1,13 +1,15 @@
-"""Image files. Each format's module has `read`, `write` and `can_hold`, and loads on first use."""
+"""Image files. A format's module has `NAME`, `read`, `can_hold` and `write` (without metadata)."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 
-from qtrend.cli.images.image import Image, Pixels, UnusableError
+from qtrend._arrays import Floats
+from qtrend.cli.images import npy
+from qtrend.cli.images.image import Image, UnusableError
 from qtrend.cli.output import whole_file
 
 _FORMATS = {".png": "png", ".tif": "tiff", ".tiff": "tiff", ".npy": "npy"}
@@ -29,31 +31,32 @@ def read_image(path: Path) -> Image:
     return image
 
 
-def plan_output(source: Path, image: Image, path: Path) -> Callable[[Path, Pixels], None]:
-    """Check that the format of `path` loses no pixels, and return what saves a fit in it."""
+def check_output(path: Path, image: Image) -> None:
+    """Before any work, make sure that the format of `path` loses no pixels."""
     module = _format(path)
-    is_exact = path.suffix.lower() == ".npy"
-    rewrite = image.rewrite if module is _format(source) else None
-    if not rewrite and not is_exact and (image.colour_model or not module.can_hold(image)):
+    if image.format == module.NAME:
+        return
+    if not module.can_hold(image):
         kind = f"{image.pixels.dtype} {image.colour_model or ''}".strip()
         raise ValueError(
             f"{path.name} cannot hold {kind} values of shape {image.pixels.shape} as they are; "
-            f"end its name in {source.suffix}"
+            f"write {image.format}"
         )
-    if image.rewrite and not rewrite:
+    if image.rewrite:
         image.notes.append("its metadata is not carried into another format")
 
-    def save(path: Path, fitted: Pixels) -> None:
-        pixels = image.pixels.astype(np.float64 if is_exact else image.pixels.dtype)
-        fitted = np.where(image.hidden() | np.isnan(fitted), pixels[image.colours], fitted)
-        pixels[image.colours] = fitted if pixels.dtype.kind == "f" else np.rint(fitted)
-        with whole_file(path) as stream:
-            if rewrite:
-                rewrite(stream, pixels)
-            else:
-                module.write(stream, pixels, image)
 
-    return save
+def write_fit(path: Path, image: Image, fitted: Floats) -> None:
+    """Write `image` with `fitted` in place of its colours."""
+    module = _format(path)
+    pixels = image.pixels.astype(np.float64 if module is npy else image.pixels.dtype)
+    fitted = np.where(image.hidden() | np.isnan(fitted), pixels[image.colours], fitted)
+    pixels[image.colours] = fitted if pixels.dtype.kind == "f" else np.rint(fitted)
+    with whole_file(path) as stream:
+        if image.rewrite and image.format == module.NAME:
+            image.rewrite(stream, pixels)
+        else:
+            module.write(stream, replace(image, pixels=pixels))
 
 
 def _format(path: Path) -> ModuleType:

@@ -21,6 +21,7 @@ class UnusableError(ValueError):
 
 @dataclass(frozen=True)
 class Image:
+    format: str
     pixels: Pixels
     axes: str
     """tifffile's letters: S holds a pixel's samples, C channels, I pages, and Q is unknown."""

@@ -16,6 +16,7 @@ with needs("images", "a PNG file"):
     import imagecodecs
     import PIL.Image
 
+NAME = "PNG"
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER_END = 33
 _PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
@@ -55,17 +56,17 @@ def read(path: Path) -> Image:
     samples = pixels.shape[2] if pixels.ndim == 3 else 1
     alpha = (samples - 1,) if samples in (2, 4) else ()
     rewrite = partial(_write, metadata=metadata)
-    return Image(pixels, "YXS"[: pixels.ndim], rewrite, alpha, notes=changes)
+    return Image(NAME, pixels, "YXS"[: pixels.ndim], rewrite, alpha, notes=changes)
 
 
-def write(stream: BinaryIO, pixels: Pixels, _like: Image) -> None:
-    _write(stream, pixels, [])
+def write(stream: BinaryIO, image: Image) -> None:
+    _write(stream, image.pixels, [])
 
 
 def can_hold(image: Image) -> bool:
     pixels = image.pixels
-    if pixels.dtype == bool:
-        return pixels.ndim == 2
+    if image.colour_model or pixels.dtype == bool:
+        return pixels.ndim == 2 and not image.colour_model
     is_colour = pixels.ndim == 3 and image.axes[-1] == "S"
     is_colour = is_colour and pixels.shape[2] - len(image.alpha) in (1, 3) and len(image.alpha) < 2
     return (pixels.ndim == 2 or is_colour) and pixels.dtype.str[1:] in ("u1", "u2")

@@ -18,6 +18,7 @@ with needs("images", "a TIFF file"):
     import tifffile
     from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+NAME = "TIFF"
 _LOSSLESS = {"NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD"}
 _PLAIN = PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB
 _TEXT, _NO_DATA, _DESCRIPTION = 2, 42113, 270
@@ -68,14 +69,14 @@ def read(path: Path) -> Image:
         alpha = tuple(k for k, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED)
         no_data = first.nodata if _NO_DATA in first.tags else None
     model = None if layout["photometric"] in _PLAIN else PHOTOMETRIC(layout["photometric"]).name
-    return Image(pixels, axes, rewrite, alpha, no_data, model, notes)
+    return Image(NAME, pixels, axes, rewrite, alpha, no_data, model, notes)
 
 
-def write(stream: BinaryIO, pixels: Pixels, like: Image) -> None:
-    samples = pixels.shape[-1] if like.axes[-1] == "S" else 1
+def write(stream: BinaryIO, image: Image) -> None:
+    samples = image.pixels.shape[-1] if image.axes[-1] == "S" else 1
     tifffile.imwrite(
         stream,
-        pixels,
+        image.pixels,
         photometric="rgb" if samples > 2 else "minisblack",
         planarconfig="contig" if samples > 1 else None,
         extrasamples=["unassalpha"] if samples in (2, 4) else None,
