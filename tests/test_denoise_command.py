@@ -142,6 +142,20 @@ def test_a_stack_with_one_page_for_all_planes_keeps_its_shape(denoise):
     assert_same(tifffile.imread("out.tif"), expected(y))
 
 
+def test_an_ome_description_does_not_send_readers_back_to_the_input(denoise):
+    y, uuid = pixels((5, 12, 9)), "urn:uuid:00000000-0000-0000-0000-000000000001"
+    tifffile.imwrite("in.ome.tif", y, metadata={"axes": "ZYX", "UUID": uuid})
+    named = f'PlaneCount="5"><UUID FileName="in.ome.tif">{uuid}</UUID></TiffData>'
+    description = tifffile.tiffcomment("in.ome.tif").replace('PlaneCount="5"/>', named)
+    assert "in.ome.tif" in description
+    tifffile.tiffcomment("in.ome.tif", description)
+    denoise("in.ome.tif", "out.ome.tif")
+    with tifffile.TiffFile("out.ome.tif") as after:
+        assert "in.ome.tif" not in after.ome_metadata
+        assert after.series[0].axes == "ZYX"
+        assert_same(after.asarray(), expected(y))
+
+
 def test_an_imagej_hyperstack_keeps_its_calibration_and_luts(denoise):
     y, luts = pixels((2, 4, 2, 12, 9), "u2"), list(pixels((2, 3, 256)))
     metadata = {"axes": "TZCYX", "spacing": 2.5, "unit": "um", "LUTs": luts, "Info": "µm"}

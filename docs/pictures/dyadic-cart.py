@@ -17,4 +17,4 @@ if __name__ == "__main__":
     for top, bottom, left, right, _ in fit.boxes.itertuples(index=False):
         corner, size = (left - 0.5, top - 0.5), (right - left, bottom - top)
         after.add_patch(Rectangle(corner, *size, fill=False, color="#e07a5f", linewidth=0.6))
-    plt.savefig(Path(__file__).with_suffix(".png"), dpi=62)
+    plt.savefig(Path(__file__).with_suffix(".png"), dpi=56)

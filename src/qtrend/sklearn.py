@@ -25,7 +25,7 @@ class _QuantileRegressor(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # t
     tau: Any
 
     @abstractmethod
-    def _solve(self, X: Any, y: Floats, **options: Any) -> Any: ...
+    def _solve(self, X: Any, y: ArrayLike, **options: Any) -> Any: ...
 
     def _read(self, X: Any, reset: bool) -> Any:
         sparse = self.__sklearn_tags__().input_tags.sparse and ("csr", "csc")
@@ -83,7 +83,7 @@ class QuantileTrendFilter(_QuantileRegressor):
         self.tau, self.order, self.lam, self.bound = tau, order, lam, bound
         self.monotone, self.curvature, self.noncrossing = monotone, curvature, noncrossing
 
-    def _solve(self, X: Any, y: Floats, **options: Any) -> Any:
+    def _solve(self, X: Any, y: ArrayLike, **options: Any) -> Any:
         return qt.trend_filter(y, x=X, **options)
 
     def _read(self, X: Any, reset: bool) -> Any:
@@ -119,7 +119,7 @@ class QuantileLasso(_QuantileRegressor):
     ) -> None:
         self.tau, self.lam, self.bound, self.intercept = tau, lam, bound, intercept
 
-    def _solve(self, X: Any, y: Floats, **options: Any) -> Any:
+    def _solve(self, X: Any, y: ArrayLike, **options: Any) -> Any:
         fit = qt.lasso(X, y, **options)
         self.coef_, self.intercept_ = np.asarray(fit.coef).T, fit.intercept
         return fit
@@ -136,5 +136,5 @@ class QuantileNeighboursRegressor(_QuantileRegressor):
     def __init__(self, *, k: int = 5, tau: Any = 0.5, lam: Any = "auto", bound: Any = None) -> None:
         self.k, self.tau, self.lam, self.bound = k, tau, lam, bound
 
-    def _solve(self, X: Any, y: Floats, **options: Any) -> Any:
+    def _solve(self, X: Any, y: ArrayLike, **options: Any) -> Any:
         return qt.denoise_neighbours(X, y, **options)

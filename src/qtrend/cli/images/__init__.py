@@ -53,10 +53,15 @@ def write_fit(path: Path, image: Image, fitted: Floats) -> None:
     fitted = np.where(image.hidden() | np.isnan(fitted), pixels[image.colours], fitted)
     pixels[image.colours] = fitted if pixels.dtype.kind == "f" else np.rint(fitted)
     with whole_file(path) as stream:
-        if image.rewrite and image.format == module.NAME:
-            image.rewrite(stream, pixels)
-        else:
+        if not image.rewrite or image.format != module.NAME:
             module.write(stream, replace(image, pixels=pixels))
+            return
+        try:
+            image.rewrite(stream, pixels)
+        except (ValueError, TypeError, LookupError) as error:
+            raise ValueError(
+                f"the input's metadata is not valid ({error}); write another format, such as .npy"
+            ) from None
 
 
 def _format(path: Path) -> ModuleType:

@@ -59,6 +59,8 @@ class Image:
 
 
 def require_within_limit(shape: Sequence[int]) -> None:
+    if math.prod(shape) == 0:
+        raise UnusableError(f"it has shape {tuple(shape)}, and so no pixels")
     if math.prod(shape) > MAX_VALUES:
         raise UnusableError(
             f"it declares {' × '.join(map(str, shape))} values, and the limit is {MAX_VALUES:,}; "

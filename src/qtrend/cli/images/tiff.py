@@ -1,6 +1,7 @@
 """TIFF. Each page is written again with its own tags, so ImageJ and OME descriptions stay true."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -16,12 +17,14 @@ from qtrend.cli.images.image import Image, Pixels, UnusableError, require_real, 
 with needs("images", "a TIFF file"):
     import imagecodecs  # noqa: F401  # tifffile needs it for most kinds of compression.
     import tifffile
-    from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+    from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 NAME = "TIFF"
 _LOSSLESS = {"NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD"}
 _PLAIN = PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB
 _TEXT, _NO_DATA, _DESCRIPTION = 2, 42113, 270
+_OF_THE_OLD_FILE = re.compile(rb', "truncated": true|<(\w+:)?UUID\b[^<>]*>[^<>]*</(\w+:)?UUID>')
+"""In a description: that planes lack pages, and OME's name of the file that holds them."""
 _LAYOUT = {254, 255, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 282, 283, 284, 292, 293, 296}
 _LAYOUT |= {317, 320, 322, 323, 324, 325, 338, 339, 347, 529, 530, 531, 532, 32997, 32998}
 """The tags that the writer sets itself."""
@@ -138,7 +141,7 @@ def _layout(page: Any) -> dict[str, Any]:
         "photometric": photometric,
         "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
         "extrasamples": page.extrasamples or None,
-        "colormap": page.colormap,
+        "colormap": page.colormap if photometric == PHOTOMETRIC.PALETTE else None,
         "compression": page.compression if is_lossless else COMPRESSION.ADOBE_DEFLATE,
         "predictor": page.predictor != 1 and page.compression != COMPRESSION.NONE,
         "volumetric": page.is_volumetric,
@@ -165,14 +168,16 @@ def _tags(page: Any, stale: set[int]) -> dict[str, Any]:
     tags: dict[str, Any] = {"extratags": [_copy(tag) for tag in copied]}
     resolution = page.tags.valueof("XResolution"), page.tags.valueof("YResolution")
     if all(each and all(each) for each in resolution):
-        tags |= {"resolution": resolution, "resolutionunit": page.resolutionunit}
+        unit = page.resolutionunit if page.resolutionunit in list(RESUNIT) else RESUNIT.NONE
+        tags |= {"resolution": resolution, "resolutionunit": unit}
     return tags
 
 
 def _copy(tag: Any) -> tuple[Any, ...]:
     code, kind, count, value, _ = tag.astuple()
-    if code == _DESCRIPTION:  # Every plane gets a page in the new file.
-        value = value.replace(b'"truncated": true', b'"truncated":false')
+    if code == _DESCRIPTION:
+        value = _OF_THE_OLD_FILE.sub(b"", value)
+        count = len(value)
     return code, kind, count, value
 
 
