@@ -42,7 +42,7 @@ class SplineSystem:
         stages = len(shears)
         width = order * (1 if owners is None else int(owners.max()) + 1)
         self._layout = (size(order), owners, basis, first_rows, shears)
-        self._gains = np.empty((stages, width + 1))
+        self._gains = np.empty((stages, width + 2))
         self._triangle = np.empty((width, width))
         self._pending = np.zeros((width // order, order, order))
         self._origin = width // order - 1
@@ -208,6 +208,11 @@ def _factor(
         for k in range(width):
             gains[stage, k] = row[k]
         gains[stage, width] = 1.0 / stiffness
+        # What a jump leaves of the component it acts on. As 1 less the gain, it is lost to
+        # rounding across a long gap in x.
+        is_last = base + r == width
+        kept = weights[jumps + stage] * gains[stage, width]
+        gains[stage, width + 1] = kept if is_last else 1.0 - row[base + r - 1]
         for sweep in range(r - 2, -1, -1):
             for k in range(r - 1):
                 if k >= sweep:
@@ -252,10 +257,13 @@ def _solve(
         if stage == 0:
             break
         base = 0 if owners is None else owners[jumps + stage] * r
-        push = state[base + r - 1] + force[jumps + stage]
+        top = base + r - 1
+        push = state[top] + force[jumps + stage]
+        left = state[top] * gains[stage, width + 1] - force[jumps + stage] * gains[stage, top]
         force[jumps + stage] = push * gains[stage, width]
         for k in range(width):
             state[k] -= push * gains[stage, k]
+        state[top] = left
         if only_costates:
             for k in range(r):
                 steps[origin + stage, k] = state[base + k]
@@ -285,11 +293,12 @@ def _solve(
                     if k >= sweep:
                         step = shears[stage, k * (k + 1) // 2 + sweep]
                         state[base + k] += step * state[base + k + 1]
-            jump = force[jumps + stage]
+            top, jump = base + r - 1, force[jumps + stage]
             for k in range(width - 1, -1, -1):  # The shears finish with the first component.
-                jump -= gains[stage, k] * state[k]
-            force[jumps + stage] = jump
-            state[base + r - 1] += jump
+                if k != top:
+                    jump -= gains[stage, k] * state[k]
+            force[jumps + stage] = jump - gains[stage, top] * state[top]
+            state[top] = jump + gains[stage, width + 1] * state[top]
             for k in range(r):
                 steps[origin + stage, k] = state[base + k]
         for i in range(np.uint64(first_rows[stage]), np.uint64(first_rows[stage + 1])):
