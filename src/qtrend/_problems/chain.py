@@ -74,6 +74,11 @@ class ChainProblem:
         """Whether dynamic programming serves every lam."""
         return (self.order == 1 or len(self.x) <= self.order) and 2 not in self.signs
 
+    @property
+    def resolves_quickly(self) -> bool:
+        """Whether a search over lam is the fastest way to a bound."""
+        return self.has_direct_solver or (self.order == 2 and not self.signs)
+
     def lam_range(self, tau: float) -> tuple[float, float]:
         if len(self.x) == 1:
             return self._weight, self._weight
@@ -118,7 +123,9 @@ class ChainProblem:
         return ChainProblem(self.x, replace(self.rows, y=y), self.order, self.signs)
 
     def mix(self, first: Trend, second: Trend, share: float) -> Trend:
-        return self._trend(first.tau, 0.0, first.values + share * (second.values - first.values))
+        values = first.values + share * (second.values - first.values)
+        spline = first.spline.towards(second.spline, share, self.x).trimmed()
+        return self._trend(first.tau, 0.0, values, spline, max(first.noise, second.noise))
 
     def with_values(self, solution: Trend, values: Floats) -> Trend:
         """The solution after a change no larger than its rounding."""
@@ -178,7 +185,9 @@ class ChainProblem:
                 values = sign * np.maximum.accumulate(sign * values)
             lam = lams[k]
             if not math.isnan(bounds[k]):
-                binds = report.roughness[k] >= (1.0 - 1e-6) * budgets[k]
+                # A curve is bounded alone only where that binds.
+                spare = budgets[k] - report.roughness[k]
+                binds = len(taus) == 1 or spare <= max(1e-6 * budgets[k], pair.lams[k])
                 lam = float(pair.lams[k] * lam_unit) if binds else 0.0
             spline = scaled.restore(internal.trimmed()) if program.order == self.order else None
             trend = self._trend(tau, lam, values, spline, noise)

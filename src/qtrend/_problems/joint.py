@@ -47,7 +47,10 @@ def solve_bounded(
     start: Sequence[Trend] | None = None,
 ) -> list[Trend]:
     """Curves that do not cross and keep within `bounds`, with the multipliers as unknowns."""
-    # A bound of 0 leaves its multiplier no upper limit, so it is posed as an infinite lam.
+    # A bound near 0 leaves its multiplier no upper limit, so it is posed as an infinite lam.
+    most = problem.largest_lam(len(taus))
+    negligible = 1e-9 * problem.local_scale * float(problem.rows.weight.sum()) / most
+    asked, bounds = bounds, [bound if bound > negligible else 0.0 for bound in bounds]
     lams = [problem.guess_lam(bound) if bound else math.inf for bound in bounds]
     if start is not None:
         lams = [
@@ -57,8 +60,8 @@ def solve_bounded(
     budgets = [bound or math.nan for bound in bounds]
     trends = problem.solve_splines(taus, lams, budgets, start, "uncross" if start else "exact")
     return [
-        trend if bound else replace(trend, lam=problem.largest_lam(len(taus)))
-        for trend, bound in zip(trends, bounds, strict=True)
+        trend if bound else replace(trend, lam=most, gap=trend.gap + most * given)
+        for trend, bound, given in zip(trends, bounds, asked, strict=True)
     ]
 
 

@@ -68,7 +68,8 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
     chain, order, count = program.chain, size(program.order), len(program.taus)
     curves = [spline.differences(chain.x, chain.sites) for spline in pair.splines]
     tolerances = [Tolerance.of(chain.site, chain.y, chain.sites, curve, 1.0) for curve in curves]
-    scale = sum(each.scale for each in tolerances) / count
+    # At an extreme tau, a curve far outside the data costs little and must not widen its own limit.
+    scale = min(sum(each.scale for each in tolerances) / count, max(chain.spread, 1.0))
     noise = max(each.noise for each in tolerances) * 2.0 ** (program.order - 1) + 1e-13 * scale
 
     forces = np.zeros((count, 1 + max(family.level for family in program.families), chain.sites))

@@ -29,6 +29,10 @@ class Chain:
     def sites(self) -> int:
         return int(self.site[-1]) + 1
 
+    @cached_property
+    def spread(self) -> float:
+        return float(self.y.max() - self.y.min())
+
     def window(self, first: int, end: int) -> "Chain":
         """The rows at the sites from `first` up to `end`."""
         rows = slice(*self.site.searchsorted([first, end]))

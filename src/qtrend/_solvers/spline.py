@@ -35,6 +35,12 @@ class Spline:
         kept[0] = True
         return Spline(self.starts[kept], self.states[kept], self.jumps[kept])
 
+    def towards(self, other: "Spline", share: float, x: Floats) -> "Spline":
+        """The spline `share` of the way to `other`, with the knots of both."""
+        starts = np.union1d(self.starts, other.starts)
+        mine, theirs = (_restate(x, s.starts, s.states, s.jumps, starts) for s in (self, other))
+        return Spline(starts, *(a + share * (b - a) for a, b in zip(mine, theirs, strict=True)))
+
     def differences(self, x: Floats, count: int, level: int = 0) -> Floats:
         """The divided differences of one level at the first `count` sites; level 0 is θ."""
         values = np.empty(count)
@@ -94,6 +100,27 @@ def _fill_basis(table: Floats, r: int, level: int, x: Floats, start: int, site: 
             table[m, k] = (x[np.uint64(site + m)] - node) * table[m, k - 1]
             if m > 0:
                 table[m, k] += table[m - 1, k - 1]
+
+
+@kernel
+def _restate(
+    x: Floats, starts: Ints, states: Floats, jumps: Floats, more: Ints
+) -> tuple[Floats, Floats]:
+    """The states and jumps of the same spline, cut at `more` starts."""
+    r, piece = states.shape[1], -1
+    table, new_states, new_jumps = np.zeros((r, r)), np.zeros((len(more), r)), np.zeros(len(more))
+    for i, start in enumerate(more):
+        if piece + 1 < len(starts) and starts[piece + 1] == start:
+            piece += 1
+            new_jumps[i] = jumps[piece]
+            for k in range(r):
+                new_states[i, k] = states[piece, k]
+            continue
+        _fill_basis(table, r, r - 1, x, starts[piece], start)
+        for level in range(r):
+            for k in range(r - 1, level - 1, -1):
+                new_states[i, level] += table[level, k] * states[piece, k]
+    return new_states, new_jumps
 
 
 @kernel
