@@ -2,9 +2,12 @@
 
 import datetime as dt
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import wave
@@ -169,3 +172,41 @@ def test_an_uneven_dated_series_speaks_in_its_own_zone(rng):
 def test_bad_input_is_named(given, message):
     with pytest.raises(ValueError, match=message):
         qt.trend_filter(**{"y": [1.0, 2.0, 4.0]} | given)
+
+
+def chunked(values):
+    whole = pa.array(values)
+    return pa.chunked_array([whole[:2], whole[2:]])
+
+
+COLUMNAR = [pl.Series, pa.array, chunked, lambda values: pa.array(values).dictionary_encode()]
+
+
+@pytest.mark.parametrize("column", COLUMNAR)
+@pytest.mark.parametrize("number", [int, float, Decimal])
+def test_polars_and_arrow_numbers_and_nulls(column, number):
+    given = {"y": [0, 4, None, 9, 3, 1], "x": [9, 1, 2, 4, 5, 7], "weights": [1, 2, 1, 3, 0, 1]}
+    columns = {k: column([v if v is None else number(v) for v in given[k]]) for k in given}
+    fit = qt.trend_filter(**columns, lam=0.7)
+    assert_array_equal(fit.fitted, qt.trend_filter(**given, lam=0.7).fitted)
+    with pytest.raises(ValueError, match="x is nan at position 2"):
+        qt.trend_filter(given["x"], x=columns["y"])
+
+
+@pytest.mark.parametrize("column", COLUMNAR)
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2024-03-31", periods=6, freq="h", tz="Europe/Berlin").to_pydatetime(),
+        DAYS[:6].date,
+        (DAYS[:6] - DAYS[0]).to_pytimedelta(),
+    ],
+    ids=["zoned", "dates", "durations"],
+)
+def test_polars_and_arrow_times_keep_their_zone(column, times):
+    y, x = [0, 1, 2, 1, 0, -1], column(list(times))
+    fit = qt.trend_filter(y, x=x, lam=0.1)
+    assert str(fit.knots[0]) == str(qt.trend_filter(y, x=times, lam=0.1).knots[0])
+    assert_allclose(fit.predict(x), y, atol=1e-12)
+    with pytest.raises(ValueError, match="x is NaT at position 0"):
+        qt.trend_filter(y, x=column([None, *times[1:]]))

@@ -33,6 +33,7 @@ def baseline(
     weights: Any = None,
     axis: int = 0,
     on_failure: OnFailure = "warn",
+    parallel: bool = True,
 ) -> Any:
     """The slow background under the peaks of one series, or of each in a stack.
 
@@ -58,7 +59,7 @@ def baseline(
     centre
         Whether the baseline runs through the middle of the noise, so that flat regions are
         corrected to 0. If not, it is the low trend.
-    axis, on_failure
+    axis, on_failure, parallel
         For a stack, as for `trend_filter_many`.
 
     Returns
@@ -74,8 +75,8 @@ def baseline(
     plan = _BaselinePlan(window, tau, order, peaks, centre)
     if not is_stack(y):
         return plan.fit(read_series(y, x, weights))
-    stack = read_stack(y, x, weights, axis)
-    return Baselines(*fit_each(plan, stack, on_failure), stack.layout)
+    stack, layout = read_stack(y, x, weights, axis)
+    return Baselines(*fit_each(plan, stack, on_failure, parallel), layout)
 
 
 class _BaselinePlan:
@@ -107,7 +108,7 @@ class _BaselinePlan:
 
         fit = trend(evening, self._tau if is_up else 1.0 - self._tau, self._tau)
         if self._is_centred and len(x) > self._order:
-            heights = (series.rows.y - fit._trend.values[site]) * (1.0 if is_up else -1.0)
+            heights = series.at_merged_rows(np.asarray(fit.residuals)) * (1.0 if is_up else -1.0)
             is_peak = under_peaks(x, series.rows, heights, self._tau, width)[site]
             # Across a long run of peaks, the rows that held up the low trend hold this one too.
             anchors = _ANCHOR_WEIGHT * (heights <= max(np.quantile(heights, self._tau), 0.0))

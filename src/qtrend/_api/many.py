@@ -2,18 +2,20 @@
 
 import warnings
 from collections.abc import Hashable
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
+from operator import length_hint
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
+from qtrend._api.spread import spread
 from qtrend._api.trend import TrendPlan
 from qtrend._errors import ConvergenceError
 from qtrend._inputs.options import read_word
 from qtrend._inputs.series import Positions, Series
 from qtrend._inputs.stack import Stack, read_stack
 from qtrend._results.many import ManyFits
-from qtrend._threads import in_threads
 
 OnFailure = Literal["warn", "raise", "record"]
 Result_co = TypeVar("Result_co", covariant=True)
@@ -39,6 +41,7 @@ def trend_filter_many(
     weights: Any = None,
     axis: int = 0,
     on_failure: OnFailure = "warn",
+    parallel: bool = True,
     **options: Any,
 ) -> ManyFits:
     """Run `trend_filter` on each of many series, on all cores.
@@ -57,6 +60,8 @@ def trend_filter_many(
         What a series that cannot be fitted does. With ``"warn"`` the others are returned, and a
         `RuntimeWarning` names it; if none is left, its error is raised. ``"raise"`` stops at the
         first. ``"record"`` leaves it to you to read `failures`.
+    parallel
+        Whether to use all cores, or `QTREND_THREADS` of them. The results are the same.
     **options
         Those of `trend_filter`. A rule chooses `lam` for each series separately. An option that no
         series could use raises at once.
@@ -71,37 +76,32 @@ def trend_filter_many(
     >>> many.fitted["a"].round(6), many["b"].loss
     (array([1., 2., 3., 4., 5.]), 0.0)
     """
-    plan, stack = TrendPlan(**options), read_stack(y, x, weights, axis)
+    plan = TrendPlan(**options)
+    stack, layout = read_stack(y, x, weights, axis)
     request = plan.request
     taus = np.array(request.taus)[request.members] if request.is_collection else None
-    return ManyFits(*fit_each(plan, stack, on_failure), stack.layout, taus)
+    return ManyFits(*fit_each(plan, stack, on_failure, parallel), layout, taus)
 
 
 def fit_each(
-    plan: Plan[Result], stack: Stack, on_failure: OnFailure
+    plan: Plan[Result], stack: Stack, on_failure: OnFailure, parallel: bool
 ) -> tuple[dict[Hashable, Result], dict[Hashable, Exception]]:
     """The results and the failures, each in the order of the stack."""
     read_word("on_failure", on_failure, ("warn", "raise", "record"))
     if isinstance(stack.x, Positions):
         plan.check(stack.x)
 
-    def attempt(name: Hashable) -> Result | Exception:
-        try:
-            return plan.fit(stack.read(name))
-        except (ValueError, ConvergenceError) as error:
-            if on_failure == "raise":
-                raise type(error)(f"series {name!r}: {error}") from None
-            return error.with_traceback(None)  # Its frames would keep the solver's arrays alive.
-
-    # Handing over short series one at a time would keep the threads waiting for the GIL.
+    # Handing over short series one at a time would cost as much as fitting them.
     names = list(stack.y)
     size = min(len(names) // 64 + 1, _LARGEST_BATCH)
-    batches = [names[start : start + size] for start in range(0, len(names), size)]
-    outcomes = in_threads(lambda batch: [(name, attempt(name)) for name in batch], batches)
+    batches = [stack.part(names[start : start + size]) for start in range(0, len(names), size)]
+    work = partial(_fit_batch, plan, on_failure == "raise")
+    rows = int(np.median([length_hint(each) for each in stack.y.values()]))
+    outcomes = spread(work, batches, rows) if parallel else map(work, batches)
 
     results: dict[Hashable, Result] = {}
     failures: dict[Hashable, Exception] = {}
-    for name, outcome in (pair for batch in outcomes for pair in batch):
+    for name, outcome in zip(names, chain.from_iterable(outcomes), strict=True):
         if isinstance(outcome, Exception):
             failures[name] = outcome
         else:
@@ -111,10 +111,27 @@ def fit_each(
     return results, failures
 
 
+def _fit_batch(plan: Plan[Result], stops: bool, batch: Stack) -> list[Result | Exception]:
+    outcomes: list[Result | Exception] = []
+    for name in batch.y:
+        try:
+            outcomes.append(plan.fit(batch.read(name)))
+        except (ValueError, ConvergenceError) as error:
+            if stops:
+                raise _like(error, f"series {name!r}: {error}") from None
+            outcomes.append(_like(error, str(error)))
+    return outcomes
+
+
+def _like(error: Exception, message: str) -> Exception:
+    """Of the same kind, but without the traceback, whose frames hold the solver's arrays."""
+    return (ConvergenceError if isinstance(error, ConvergenceError) else ValueError)(message)
+
+
 def _announce(failures: dict[Hashable, Exception], count: int) -> None:
     reasons = "".join(f"\n  {name!r}: {error}" for name, error in islice(failures.items(), _NAMED))
     if len(failures) == count:
-        raise type(next(iter(failures.values())))(f"no series could be fitted:{reasons}")
+        raise _like(next(iter(failures.values())), f"no series could be fitted:{reasons}")
     warnings.warn(
         f"{len(failures):,} of {count:,} series could not be fitted, and are NaN; "
         f"the result's `failures` lists them all:{reasons}",

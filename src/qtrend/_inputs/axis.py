@@ -124,6 +124,8 @@ def _holds_times(x: Any) -> bool:
 def _as_index(x: Any) -> Any:
     import pandas as pd
 
+    if zone := _arrow_zone(x):  # NumPy's view of these times is in UTC.
+        return pd.DatetimeIndex(np.asarray(x), tz="UTC").tz_convert(zone)
     index: Any = pd.Index(x)
     if index.dtype == object:
         index = pd.Index(list(index))
@@ -138,3 +140,11 @@ def _as_index(x: Any) -> Any:
             raise ValueError("x mixes times with and without a zone; give them all one")
         return pd.DatetimeIndex(pd.to_datetime(index, utc=len(zones) > 1))
     return index
+
+
+def _arrow_zone(x: Any) -> str | None:
+    """The time zone of a polars Series or an Arrow array."""
+    kind = getattr(x, "dtype", getattr(x, "type", None))
+    kind = getattr(kind, "value_type", kind)  # Dictionary-encoded.
+    zone = getattr(kind, "time_zone", None) or getattr(kind, "tz", None)
+    return zone if isinstance(zone, str) else None

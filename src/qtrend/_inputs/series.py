@@ -1,7 +1,6 @@
 """One series as the solvers need it: checked, sorted and merged, with the way back to its rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +32,14 @@ class Series:
         into = chosen if self.merged_into is None else self.merged_into[chosen]
         return sum_by(into[into >= 0], self.weights[chosen][into >= 0], len(self.rows.y))
 
+    def at_merged_rows(self, values: Floats) -> Floats:
+        """A value for each of `rows`, from one for each of the caller's."""
+        if self.merged_into is None:
+            return values
+        used, merged = self.merged_into >= 0, np.empty(len(self.rows.y))
+        merged[self.merged_into[used]] = values[used]
+        return merged
+
     def reweighted(self, factors: Floats) -> "Series":
         """With the weight of each of `rows` multiplied by its factor, which may be 0."""
         if (factors == 1.0).all():
@@ -44,30 +51,19 @@ class Series:
         return replace(self, weights=weights, x=x, rows=rows, merged_into=merged_into)
 
 
-@dataclass(frozen=True)
 class Positions:
     """The caller's x, read once for all the series that share it."""
 
-    given: Any
-    axis: Axis
-    values: Floats
-    is_rising: bool
+    def __init__(self, given: Any, axis: Axis, values: Floats, is_rising: bool) -> None:
+        self.given, self.axis, self.values, self.is_rising = given, axis, values, is_rising
+        self.ones, self.row_numbers = np.ones(len(values)), np.arange(len(values))
 
     @classmethod
     def read(cls, x: Any, count: int) -> "Positions":
         """Without `x`, the positions are 0 … count-1."""
-        if x is None:
-            return cls(None, NumberAxis(), np.arange(float(count)), True)
-        axis, values = read_axis(x)
-        return cls(x, axis, values, bool((values[1:] > values[:-1]).all()))
-
-    @cached_property
-    def ones(self) -> Floats:
-        return np.ones(len(self.values))
-
-    @cached_property
-    def row_numbers(self) -> Ints:
-        return np.arange(len(self.values))
+        axis, values = (NumberAxis(), np.arange(float(count))) if x is None else read_axis(x)
+        is_rising = x is None or bool((values[1:] > values[:-1]).all())
+        return cls(x, axis, values, is_rising)
 
 
 def read_series(y: Any, x: Any, weights: Any, name: str = "y") -> Series:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,12 @@ class Stack:
     y: dict[Hashable, Any]
     x: Positions | dict[Hashable, Any] | None
     weights: Any
-    layout: Layout
+
+    def part(self, names: list[Hashable]) -> "Stack":
+        def pick(each: Any) -> Any:
+            return {name: each[name] for name in names} if isinstance(each, dict) else each
+
+        return Stack(pick(self.y), pick(self.x), pick(self.weights))
 
     def read(self, name: Hashable) -> Series:
         x, weights = (
@@ -95,7 +101,7 @@ def is_stack(y: Any) -> bool:
     return isinstance(y, Mapping) or len(y.shape if hasattr(y, "shape") else np.shape(y)) > 1
 
 
-def read_stack(y: Any, x: Any, weights: Any, axis: Any) -> Stack:
+def read_stack(y: Any, x: Any, weights: Any, axis: Any) -> tuple[Stack, Layout]:
     """Whatever all the series share is read and checked here, once."""
     if not is_stack(y):
         raise ValueError(
@@ -107,11 +113,13 @@ def read_stack(y: Any, x: Any, weights: Any, axis: Any) -> Stack:
         raise ValueError("y holds no series; give at least one")
     first = next(iter(series.values()))
     is_rectangular = not isinstance(layout, MappingLayout)
+    if is_rectangular and len(first) == 0:
+        raise ValueError(f"y is empty along axis {axis}; give each series at least one value")
 
     if is_stack(x):
         x = _split_like(series, "x", x, axis)
     elif x is not None or is_rectangular:
-        x = Positions.read(time_index(first) if x is None else x, len(first) if x is None else 0)
+        x = Positions.read(time_index(first) if x is None else x, length_hint(first))
         if is_rectangular:
             _require_length("x", x.given, len(x.values), first, axis)
     if is_stack(weights):
@@ -120,7 +128,7 @@ def read_stack(y: Any, x: Any, weights: Any, axis: Any) -> Stack:
         length = len(read_weights(weights))
         if is_rectangular:
             _require_length("weights", weights, length, first, axis)
-    return Stack(series, x, weights, layout)
+    return Stack(series, x, weights), layout
 
 
 def _require_length(name: str, values: Any, length: int, series: Any, axis: int) -> None:
@@ -139,8 +147,13 @@ def _split_like(series: dict[Hashable, Any], name: str, values: Any, axis: Any) 
             f"{name} has nothing for the series {lacking[0]!r}; give one {name} for all the "
             "series, or lay it out like y"
         )
-    if not isinstance(values, Mapping) and len(own) > len(series):
-        raise ValueError(f"{name} holds {len(own)} series and y {len(series)}; lay it out like y")
+    if hasattr(values, "shape"):
+        if len(own) > len(series):
+            raise ValueError(
+                f"{name} holds {len(own)} series and y {len(series)}; lay it out like y"
+            )
+        key = next(iter(series))
+        _require_length(name, own[key], len(own[key]), series[key], axis)
     return own
 
 
@@ -149,11 +162,11 @@ def _split(name: str, stack: Any, axis: Any) -> tuple[dict[Hashable, Any], Layou
         stack, axis = dict(enumerate(stack)), 0 if axis in (1, -1) else axis
     dimensions = 1 if isinstance(stack, Mapping) else len(stack.shape)
     is_columnar = hasattr(stack, "schema")
-    axis = read_axis_number(axis, 1 if is_columnar else dimensions)
+    axis = _read_axis_number(axis, 1 if is_columnar else dimensions)
 
     if isinstance(stack, Mapping):
         containers = {key: Container.of(each) for key, each in stack.items()}
-        lengths = {key: len(each) if np.iterable(each) else 0 for key, each in stack.items()}
+        lengths = {key: length_hint(each) for key, each in stack.items()}
         return dict(stack), MappingLayout(containers, lengths)
     if is_pandas(stack, "DataFrame"):
         table = stack.T if axis else stack
@@ -172,7 +185,7 @@ def _split(name: str, stack: Any, axis: Any) -> tuple[dict[Hashable, Any], Layou
     return dict(zip(names, columns, strict=True)), layout
 
 
-def read_axis_number(axis: Any, dimensions: int) -> int:
+def _read_axis_number(axis: Any, dimensions: int) -> int:
     if not isinstance(axis, Integral) or not -dimensions <= int(axis) < dimensions:
         choices = " or ".join(map(str, range(dimensions)))
         raise ValueError(f"axis is {axis!r}; give the axis that each series runs along: {choices}")

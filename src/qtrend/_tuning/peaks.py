@@ -46,8 +46,8 @@ def under_peaks(x: Floats, rows: Rows, heights: Floats, tau: float, width: float
     block = max(int(len(heights) * min(width / (x[-1] - x[0]), 1.0) / 2.0), 16)
     scale = local_mean(roughness, block) + step / 2.0 + 1e-200
     heights = heights / scale
-    middle, reach = _noise_band(heights, tau)
-    reach = np.maximum(reach, step / scale / 2.0) + 1e-100
+    middle, depth = _noise_band(heights, tau)
+    reach = np.maximum(depth, step / scale / 2.0) + 1e-100
     # The clip keeps one huge spike from spoiling the running sums.
     excess = np.clip((heights - middle) / reach, -8.0, 8.0) - 1.0
     is_high = _near(x, sum_by(rows.site, rows.weight * excess), width / _PARTS) > 0.0
@@ -73,7 +73,7 @@ def _noise_band(heights: Floats, tau: float) -> tuple[float, float]:
 
 def _near(x: Floats, values: Floats, width: float) -> Floats:
     """The sum of `values` over the window of this `width` around each site."""
-    totals = np.concatenate([[0.0], values.cumsum()])
+    totals: Floats = np.concatenate([[0.0], values.cumsum()])
     return (
         totals[x.searchsorted(x + width / 2.0, "right")] - totals[x.searchsorted(x - width / 2.0)]
     )

@@ -1,0 +1,57 @@
+"""Batches of series, spread over the cores by threads or by processes.
+
+A long fit spends its time in kernels, which threads can share. A short one spends about half in
+Python, which only processes can, and those take over a second to start.
+"""
+
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from qtrend._threads import in_threads, thread_count
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
+_LONG_ROWS = 20_000
+_FEW_BATCHES = 32
+_SECONDS_PER_PROCESS = 2.0
+
+
+def spread(
+    function: Callable[[Batch], Result], batches: Sequence[Batch], rows: int
+) -> list[Result]:
+    """`function` of each batch, in order. `rows` is the usual length of a series."""
+    cores = thread_count()
+    may_start_processes = cores > 1 and not multiprocessing.current_process().daemon
+    if rows >= _LONG_ROWS or len(batches) < _FEW_BATCHES or not may_start_processes:
+        return in_threads(function, batches)
+    first = function(batches[0])  # This one also loads the kernels.
+    start = time.thread_time()
+    second, rest = function(batches[1]), batches[2:]
+    seconds = (time.thread_time() - start) * len(rest)
+    helpers = int(min(cores, seconds / _SECONDS_PER_PROCESS)) - 1
+    others = _in_processes(function, rest, helpers) if helpers > 0 else in_threads(function, rest)
+    return [first, second, *others]
+
+
+def _in_processes(
+    function: Callable[[Batch], Result], batches: Sequence[Batch], helpers: int
+) -> list[Result]:
+    """The helpers work from the front, and this process from the back. None outlives the call."""
+    # Unlike the standard library's, this pool neither forks nor runs the caller's script again.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    leave_ctrl_c_to_us = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    with ProcessPoolExecutor(helpers, **leave_ctrl_c_to_us) as pool:
+        waiting, own = [pool.submit(function, batch) for batch in batches], []
+        try:
+            while waiting and waiting[-1].cancel():
+                waiting.pop()
+                own.append(function(batches[len(waiting)]))
+            return [each.result() for each in waiting] + own[::-1]
+        finally:
+            for each in waiting:
+                each.cancel()
