@@ -1,6 +1,7 @@
 """Seeded hard problems for every estimator, each checked against an independent oracle.
 
 Each other module here has `check(rng)`, which draws one problem and raises if its answer is wrong.
+It may return a remark, such as a refusal under a documented limit; remarks are counted.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import sys
 import time
 import traceback
 import warnings
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -21,11 +23,12 @@ HANG_SECONDS = 300
 
 def sweep(family, seeds):
     check, failures, start = import_module(family).check, 0, time.perf_counter()
+    remarks = Counter()
     for seed in seeds:
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
         try:
             with warnings.catch_warnings(action="error"):
-                check(np.random.default_rng(seed))
+                remarks[check(np.random.default_rng(seed))] += 1
         except Exception as error:
             failures += 1
             print(f"{family}, seed {seed}: {error!r:.300}", flush=True)
@@ -34,6 +37,9 @@ def sweep(family, seeds):
     faulthandler.cancel_dump_traceback_later()
     seconds = time.perf_counter() - start
     print(f"{family}: {failures} of {len(seeds):,} failed, in {seconds:.0f} s", flush=True)
+    for remark, count in remarks.items():
+        if remark:
+            print(f"  {count} {remark}")
     return failures
 
 

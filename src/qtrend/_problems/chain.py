@@ -102,10 +102,11 @@ class ChainProblem:
         (trend,) = self.solve_splines(
             [tau], [lam], [math.nan], starts, "screen" if screen else "exact"
         )
-        if lam < math.inf and trend.loss + lam * trend.roughness <= trend.allowance:
+        exact = 2.0 * min(tau, 1.0 - tau) * trend.allowance
+        if lam < math.inf and trend.loss + lam * trend.roughness <= exact:
             # If y is one polynomial, one piece fits it best; more would follow its last digit.
             (flat,) = self.solve_splines([tau], [math.inf], [math.nan])
-            if flat.loss <= flat.allowance:
+            if flat.loss <= exact:
                 return replace(flat, lam=lam, gap=flat.loss)
         return trend
 

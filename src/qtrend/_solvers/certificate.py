@@ -18,6 +18,9 @@ from qtrend._solvers.program import Family, Program
 from qtrend._solvers.spline import Spline
 from qtrend._solvers.tolerance import Tolerance
 
+_GROSS = 1e-6
+"""A relative error that no rounding explains."""
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -119,6 +122,11 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
         infeasibility, rounding = max(infeasibility, worst), rounding + explained
 
     total = Tolerance(scale, noise, count * tolerances[0].weight)
+    # A runaway curve has rounding to match, which must not excuse it: a constant would do better.
+    constant = chain.spread * chain.sites * sum(min(tau, 1.0 - tau) for tau in program.taus)
+    violated |= infeasibility > _GROSS or objective > constant + _GROSS * chain.sites * (
+        1.0 + chain.spread
+    )
     gap = math.inf if violated else total.gap(row_gap + other_gap, infeasibility, objective)
     return Audit(
         *(values, knot_duals, offenders, noise, scale, roughness, row_gap),
