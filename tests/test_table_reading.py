@@ -82,6 +82,7 @@ def test_files_as_people_save_them_read_alike(reading, text, columns):
         ("t,y\ns,mV\n,Smp\n1,5\n", "y", {}, [5], "lines 2 to 3 below the header skipped ('s mV')"),
         ("t,y\n1,5\n2,7\nTotal,12\n", "y", {}, [5, 7], "line 4 below the table skipped"),
         ("g,y\nTotal,1\nMen,2\nTotal,3\n", "y", {}, [1, 2, 3], ""),
+        ("t,y\n,-\n1,\uff15\uff0e5\n", "y", {}, [5.5], "line 2 below the header skipped"),
         ("g,y\na,1\nb,\n", "y", {}, [1, NAN], ""),
         ("y,g\n1,a\nNA,b\n", "y", {}, [1, NAN], ""),
         ("c,y\n" + "1,2\n" * 9 + "\n" + "X,3\n" * 7, "y", {}, [2] * 9 + [3] * 7, "1 empty row"),
@@ -104,6 +105,7 @@ def test_what_is_read_and_what_is_said(reading, text, y, settings, values, note)
     [
         (["1/2/2024", "3/2/2024"], "%d/%m/%Y", 48),
         (["2024-03-31T01:00+01:00", "2024-03-31T03:00+02:00"], None, 1),
+        (["13 Jan 2024", "13 Jan 2024 05:00"], None, 5),
         (["2024M01", "2024M02"], None, 31 * 24),
         (["13:05:00", "15:05:00"], None, 2),
         (["2024-01-01;23.00.00", "2024-01-02;01.00.00"], None, 2),
@@ -140,6 +142,7 @@ def test_times(reading, cells, date_format, hours):
         ("x,y\n1,2\n2,3\nGesamt,5\n", "y", "line 4 may be a summary"),
         ("g,y\n" + "a,2\n" * 7 + ",14\n", "y", "line 9 may be a summary"),
         ("oops,9\n3,8\n5,6\n", "2", "line 1 is unlike the rows below"),
+        ("#DIV/0!,9\n3,8\n5,6\n", "2", "line 1 is unlike the rows below"),
         ("0,1,2\n5,3,9\n", "2", "data or a header of numbers"),
         ("1,5 2,5\n3,5 4,5\n", "2", "--separator space"),
         ("4,9\n6,7\n", "7", "no header. Columns are numbered 1 to 2"),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from qtrend.cli.tables.cells import is_blank, is_missing, is_value
+from qtrend.cli.tables.cells import is_blank, is_comment, is_missing, is_value
 from qtrend.cli.tables.shape import Row, Shape
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
@@ -61,7 +61,7 @@ class Bottom:
         text = " ".join(row).strip()
         if all(is_missing(cell, self.shape.na) for cell in row):
             return False
-        if self._is_summary(row) or re.match(r"#(#|\s|$)", text):
+        if self._is_summary(row) or is_comment(row):
             return True
         # A row cut short starts with a digit, and in a single column any word may be a bad value.
         stands_apart = is_blank(self.rows[index - 1])

@@ -15,7 +15,7 @@ NUMBER = {
 }
 """For each decimal mark, the pattern of a `tidy` number."""
 
-_TIDY = str.maketrans({"−": "-"} | dict.fromkeys("\u00a0\u202f'\u2019", " "))
+_TIDY = str.maketrans(dict(zip("−\uff0d\uff0e\uff0c", "--.,", strict=True)) | dict.fromkeys("\u00a0\u202f'\u2019", " "))
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d\d?[:.]\d\d[\d:.,]*( ?[ap]m)?( ?(z|utc|gmt|[a-z]{1,2}[sde]t))?( ?[-+][\d:]+)?"
 _DAY = (
@@ -43,6 +43,12 @@ def is_missing(cell: str, marks: Sequence[str]) -> bool:
     """`marks` are the user's own."""
     cell = cell.strip()
     return cell.lower() in MISSING or cell in marks or not cell.strip("*")
+
+
+def is_comment(row: Sequence[str]) -> bool:
+    """A spreadsheet's #DIV/0! or #### is a damaged cell, and opens no comment."""
+    first = row[0].strip()
+    return first.startswith("#") and not re.fullmatch(r"#[A-Z/0]+[!?]|####+", first)
 
 
 def is_blank(row: Sequence[str]) -> bool:

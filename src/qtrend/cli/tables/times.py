@@ -32,6 +32,8 @@ def positions(table: Table, columns: Sequence[Column]) -> Any:
     values = complete_numbers(table, column)
     compact = ((values > 18e6) & (values < 22e6)).all() and len(first.strip()) == 8
     if not compact or (dates := _parse(column, "%Y%m%d")).hasnans:
+        if re.search("date|time", column.name, re.IGNORECASE):  # Such as a spreadsheet's serials.
+            table.notes.append(f"{column.name!r} as plain numbers")
         return values
     table.notes.append(f"{column.name!r} as dates")
     return dates
@@ -103,8 +105,8 @@ def _refuse_wrapping(column: Column, layout: str, times: Any) -> None:
 
 
 def _layouts(column: Column) -> list[str]:
-    """The formats that suit the first cell."""
-    first = column.cells[0].strip()
+    """The formats that suit the first cell with a time of day, or else the very first."""
+    first = next((cell for cell in column.cells[:100] if ":" in cell), column.cells[0]).strip()
     if re.fullmatch(r"\d{4}-\d\d?(-\d\d?)?([T ]\d\d?(:[\d:.,+\-Z ]*)?)?", first):
         return [_ISO]
     if re.fullmatch(r"(\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?", first):
@@ -151,9 +153,14 @@ def _parse(column: Column, layout: str) -> Any:
     # Offsets that change, as in summer time, have no one zone but UTC.
     in_utc = _offsets_differ(column, cells) if layout == _ISO else "%z" in layout.lower()
     try:
-        return pd.to_datetime(cells, format=layout, errors="coerce", utc=in_utc)
+        times = pd.to_datetime(cells, format=layout, errors="coerce", utc=in_utc)
     except (ValueError, re.error) as error:
         raise ValueError(f"--date-format {layout!r} cannot be used: {error}") from None
+    day, *clock = re.split(" %[HI]", layout, maxsplit=1)
+    if clock and times.hasnans and times.notna().any() and not in_utc:
+        # Some programs write midnight as the bare date.
+        return times.where(times.notna(), pd.to_datetime(cells, format=day, errors="coerce"))
+    return times
 
 
 def _offsets_differ(column: Column, cells: list[str]) -> bool:

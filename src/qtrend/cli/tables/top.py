@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, takewhile
 
-from qtrend.cli.tables.cells import is_blank, is_missing, is_value
+from qtrend.cli.tables.cells import is_blank, is_comment, is_missing, is_value
 from qtrend.cli.tables.shape import Row, Shape
 from qtrend.cli.tables.table import Settings, locate, no_column
 
@@ -140,9 +140,10 @@ class Top:
         """A word that comes again further down is a label, or a mark for a missing value."""
         row, shape = self.rows[index], self.shape
         cells = {(k, cell) for k, cell in enumerate(row) if not is_missing(cell, shape.na)}
+        is_dashes = shape.width > 1 and re.fullmatch(r"[-=\[\]() ]+", "".join(row)) is not None
         return (
             not any(map(is_value, row))
-            and any(map(_UNIT.match, shape.words(row)))
+            and (is_dashes or any(map(_UNIT.match, shape.words(row))))
             and all(cells.isdisjoint(enumerate(each)) for each in self.rows[index + 1 :])
         )
 
@@ -171,7 +172,7 @@ class Top:
 
     def _may_be_damaged(self, row: Row) -> bool:
         has_data = self.shape.spans(row) or is_value(row[0]) or row[0].strip()[:1].isdigit()
-        return has_data and self.shape.values(row) > 0 and not row[0].lstrip().startswith("#")
+        return has_data and self.shape.values(row) > 0 and not is_comment(row)
 
     def _hint(self, index: int) -> str:
         """For numbers that seem to name columns: they count up, or rise where the data do not."""

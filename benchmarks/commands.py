@@ -1,0 +1,106 @@
+"""Times of whole `qtrend` processes, from start to exit."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from measure import DATA, ROOT, header, once, row, show
+
+import qtrend as qt
+
+SENSOR = [ROOT / "examples" / "sensor.csv", "--y", "reading", "--x", "time"]
+SMALL = {
+    "`fit`": ["fit", *SENSOR],
+    "`fit --order 1`": ["fit", *SENSOR, "--order", "1"],
+    "`fit --tau 0.05,0.5,0.95`": ["fit", *SENSOR, "--tau", "0.05,0.5,0.95"],
+    "`baseline`": ["baseline", *SENSOR, "--window", "30min"],
+    "`lasso`": ["lasso", ROOT / "examples" / "plants.csv", "--y", "height"],
+}
+IMPORTS = "import click, numba, numpy, pandas, scipy.linalg"
+FIT_ONLY = """
+import sys, numpy as np, qtrend as qt
+data = np.load(sys.argv[1])
+qt.trend_filter(data["y"], x=data.get("x"), lam=1000).fitted
+"""
+PANDAS = """
+import sys, pandas as pd
+if sys.argv[1].endswith(".parquet"):
+    pd.read_parquet(sys.argv[1]).to_parquet(sys.argv[2])
+else:
+    pd.read_csv(sys.argv[1], parse_dates=sys.argv[3:]).to_csv(sys.argv[2], index=False)
+"""
+
+
+def python(*words, repeats=1, **environment):
+    """The best time of a process, run in an empty folder."""
+    with TemporaryDirectory() as folder:
+        command, env = [sys.executable, *map(str, words)], os.environ | environment
+
+        def run():
+            subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)
+
+        return min(once(run)[0] for _ in range(repeats))
+
+
+def command(*words, output="out.csv", **options):
+    return python("-m", "qtrend", *words, "-o", output, **options)
+
+
+def first_run(_largest):
+    header("Command", "With an empty cache")
+    for label in "`fit`", "`lasso`":
+        with TemporaryDirectory() as cache:
+            row(label, show(command(*SMALL[label], NUMBA_CACHE_DIR=cache)))
+
+
+def small(_largest):
+    header("Command", "Time", "Times the imports")
+    imports = python("-c", IMPORTS, repeats=3)
+    row("The imports alone", show(imports), "1.0×")
+    times = {"`fit --help`": python("-m", "qtrend", "fit", "--help", repeats=3)}
+    times |= {label: command(*words, repeats=3) for label, words in SMALL.items()}
+    for label, seconds in times.items():
+        row(label, show(seconds), f"{seconds / imports:.1f}×")
+
+
+def long_tables(n):
+    y, _ = qt.datasets.scenario(5, n, rng=0)
+    dated = pd.DataFrame({"x": pd.date_range("2024-01-01", periods=n, freq="s"), "y": y.round(3)})
+    yield "times and readings", ".csv", dated
+    yield "two columns of 17 digits", ".csv", pd.DataFrame({"x": np.arange(n) / 3, "y": y})
+    yield "one column of integers", ".csv", pd.DataFrame({"y": (100 * y).astype(int)})
+    yield "times and readings", ".parquet", dated
+
+
+def million_rows(largest):
+    header("File", "The command", "The fit alone", "Added", "pandas", "Added / pandas")
+    for label, suffix, table in long_tables(min(largest, 10**6)):
+        with TemporaryDirectory() as folder:
+            file, arrays = Path(folder, f"in{suffix}"), Path(folder, "in.npz")
+            (table.to_csv if suffix == ".csv" else table.to_parquet)(file, index=False)
+            np.savez(arrays, **table)
+            columns = [word for name in table for word in (f"--{name}", name)]
+            output, dates = f"out{suffix}", table.select_dtypes("datetime")
+            fit = python("-c", FIT_ONLY, arrays, repeats=2)
+            whole = command("fit", file, *columns, "--lam", 1000, output=output, repeats=2)
+            peer = python("-c", PANDAS, file, output, *dates)
+        times = map(show, (whole, fit, whole - fit, peer))
+        row(f"{label}, `{suffix}`", *times, f"**{(whole - fit) / peer:.2f}**")
+
+
+def recorded(_largest):
+    header("Data", "Command", "Time")
+    for label, name, line in [
+        ("Sensor day, 86,401 × 3", "spod_day", "baseline --x time --y c,d,e --window 20min"),
+        ("ECG, 650,000 × 2", "ecg_mitbih_100", "fit --y MLII,V5 --lam 1000"),
+        ("MALDI, 21,451 × 45", "maldi_milk_spectra", "baseline --x mz --y 2.. --window 1000"),
+    ]:
+        if (file := DATA / f"{name}.csv.gz").exists():
+            row(label, f"`{line}`", show(command(*line.split(), file.resolve())))
+
+
+SECTIONS = first_run, small, million_rows, recorded
