@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,13 +26,6 @@ FIT_ONLY = """
 import sys, numpy as np, qtrend as qt
 data = np.load(sys.argv[1])
 qt.trend_filter(data["y"], x=data.get("x"), lam=1000).fitted
-"""
-PANDAS = """
-import sys, pandas as pd
-if sys.argv[1].endswith(".parquet"):
-    pd.read_parquet(sys.argv[1]).to_parquet(sys.argv[2])
-else:
-    pd.read_csv(sys.argv[1], parse_dates=sys.argv[3:]).to_csv(sys.argv[2], index=False)
 """
 
 
@@ -76,6 +70,13 @@ def long_tables(n):
     yield "times and readings", ".parquet", dated
 
 
+def with_pandas(file, dates):
+    if file.suffix == ".parquet":
+        pd.read_parquet(file).to_parquet(file.with_stem("out"))
+    else:
+        pd.read_csv(file, parse_dates=dates).to_csv(file.with_stem("out"), index=False)
+
+
 def million_rows(largest):
     header("File", "The command", "The fit alone", "Added", "pandas", "Added / pandas")
     for label, suffix, table in long_tables(min(largest, 10**6)):
@@ -84,10 +85,10 @@ def million_rows(largest):
             (table.to_csv if suffix == ".csv" else table.to_parquet)(file, index=False)
             np.savez(arrays, **table)
             columns = [word for name in table for word in (f"--{name}", name)]
-            output, dates = f"out{suffix}", table.select_dtypes("datetime")
+            output, dates = f"out{suffix}", list(table.select_dtypes("datetime"))
             fit = python("-c", FIT_ONLY, arrays, repeats=2)
             whole = command("fit", file, *columns, "--lam", 1000, output=output, repeats=2)
-            peer = python("-c", PANDAS, file, output, *dates)
+            peer = once(partial(with_pandas, file, dates))[0]
         times = map(show, (whole, fit, whole - fit, peer))
         row(f"{label}, `{suffix}`", *times, f"**{(whole - fit) / peer:.2f}**")
 

@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
-from qtrend.cli.tables.cells import is_blank, is_comment, is_missing, is_value
-from qtrend.cli.tables.shape import Row, Shape
+from qtrend.cli.tables.cells import Row, is_blank, is_comment, is_missing, is_value
+from qtrend.cli.tables.rows import Rows
+from qtrend.cli.tables.shape import Shape
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
 _MOST_SUMMARIES = 5
@@ -17,8 +17,7 @@ _MOST_SUMMARIES = 5
 class Bottom:
     """`rows` run from the table's first to the end of the file."""
 
-    rows: list[Row]
-    lines: Sequence[int]
+    rows: Rows
     shape: Shape
     keys: Sequence[int]
     """The columns in which a number or a date marks a data row."""
@@ -54,7 +53,7 @@ class Bottom:
         """A row such as "Total", unless that is a label like any other."""
         k, word = next(((k, cell) for k, cell in enumerate(row) if cell.strip()), (0, ""))
         is_word = _SUMMARY.fullmatch(word.strip()) is not None
-        return is_word and sum(each[k : k + 1] == [word] for each in self.rows) == 1
+        return is_word and self.rows.column(k, len(self.rows)).count(word) <= 1
 
     def _opens_footer(self, index: int) -> bool:
         row = self.rows[index]
@@ -80,24 +79,24 @@ class Bottom:
             return
         named = 0 in self.shape.valued and not is_missing(last[0], self.shape.na)
         if named and len(tail) <= _MOST_SUMMARIES:
-            line = self.lines[tail[-1]]
+            line = self.rows.lines[tail[-1]]
         elif self._adds_up(tail[0]):
-            line = self.lines[tail[0]]
+            line = self.rows.lines[tail[0]]
         else:
             return
         raise ValueError(
             f"line {line} may be a summary and not data; give --lines ..{line - 1} to leave it "
-            f"out, or --lines ..{self.lines[tail[0]]} to keep it"
+            f"out, or --lines ..{self.rows.lines[tail[0]]} to keep it"
         )
 
     def _adds_up(self, last: int) -> bool:
-        column = self.shape.valued[-1]
-        *parts, total = (_number(row[column : column + 1]) for row in self.rows[: last + 1])
+        *parts, total = [0.0, *map(_number, self.rows.column(self.shape.valued[-1], last + 1))]
         return sum(map(bool, parts)) > 5 and total != 0.0 and math.isclose(sum(parts), total)
 
 
-def _number(cells: Row) -> float:
-    with suppress(ValueError):
-        if math.isfinite(number := float("".join(cells).replace(",", "."))):
-            return number
-    return 0.0
+def _number(cell: str) -> float:
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return 0.0
+    return number if math.isfinite(number) else 0.0

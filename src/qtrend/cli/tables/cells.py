@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+Row = list[str]
+
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "..", "...", ":", "?", "--"}
 """A lone dash is not among them, since accounts write it for zero."""
 
@@ -15,7 +17,8 @@ NUMBER = {
 }
 """For each decimal mark, the pattern of a `tidy` number."""
 
-_TIDY = str.maketrans(dict(zip("−\uff0d\uff0e\uff0c", "--.,", strict=True)) | dict.fromkeys("\u00a0\u202f'\u2019", " "))
+_TIDY = str.maketrans("−\uff0d\uff0e\uff0c\u00a0\u202f'\u2019", "--.,    ")
+"""Other minus signs, full-width marks, and what stands between thousands."""
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d\d?[:.]\d\d[\d:.,]*( ?[ap]m)?( ?(z|utc|gmt|[a-z]{1,2}[sde]t))?( ?[-+][\d:]+)?"
 _DAY = (
@@ -31,7 +34,7 @@ def tidy(cell: str) -> str:
 
 def is_number(cell: str) -> bool:
     cell = tidy(cell)
-    return any(pattern.fullmatch(cell) for pattern in NUMBER.values())
+    return bool(NUMBER["."].fullmatch(cell) or NUMBER[","].fullmatch(cell))
 
 
 def is_value(cell: str) -> bool:

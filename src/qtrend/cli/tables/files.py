@@ -1,6 +1,5 @@
 """The way in and out for every table command."""
 
-import gc
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,11 +21,7 @@ class Files:
     keep_formulas: bool
 
     def read(self, wanted: Wanted) -> Table:
-        gc.disable()  # Collecting among a million new rows would treble the time.
-        try:
-            return read_table(self.source, wanted, self.settings)
-        finally:
-            gc.enable()
+        return read_table(self.source, wanted, self.settings)
 
     def check(self, path: Path | None, table: Table, added: Sequence[str]) -> None:
         """Refuse if `table` with the `added` columns could not be written."""

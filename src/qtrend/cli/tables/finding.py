@@ -3,12 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 
 from qtrend.cli import report
 from qtrend.cli.tables.bottom import Bottom
-from qtrend.cli.tables.cells import is_blank
-from qtrend.cli.tables.shape import Row
+from qtrend.cli.tables.cells import Row, is_blank
+from qtrend.cli.tables.rows import Rows
 from qtrend.cli.tables.table import Column, Table, select
 from qtrend.cli.tables.top import Top
 
@@ -51,36 +50,31 @@ class Start:
             notes += _skipped(top.rows[at + 1 : first], top.lines[at + 1 :], "below the header")
         return cls(top, header, at is not None, top.lines[first], notes)
 
-    def table(
-        self, rows: list[Row], lines: Sequence[int], wanted: Wanted, separator: str | None
-    ) -> Table:
+    def table(self, rows: Rows, wanted: Wanted, separator: str | None) -> Table:
         """`rows` run from `line` to the end of the file."""
         last = self.top.settings.lines[1]
-        end = (
-            self._bottom(rows, lines, wanted).find() if last is None else bisect_right(lines, last)
-        )
-        footer = _skipped(rows[end:], lines[end:], "below the table")
-        body, lines = _regular(rows[:end], lines[:end], self.header)
-        if not body:
+        end = bisect_right(rows.lines, last) if last else self._bottom(rows, wanted).find()
+        below = [rows[index] for index in range(end, len(rows))]
+        footer = _skipped(below, rows.lines[end:], "below the table")
+        texts, lines = rows.columns(self.header, end)
+        if not lines:
             raise _no_rows()
-        columns = [
-            Column(name, text=list(map(itemgetter(k), body)), lines=lines)
-            for k, name in enumerate(self.header)
-        ]
+        named = zip(self.header, texts, strict=True)
+        columns = [Column(name, text=text, lines=lines) for name, text in named]
         # A separator at the end of each line leaves a column with no name and no cells.
         while len(columns) > 1 and not (self.has_header and columns[-1].name.strip()):
             if not is_blank(columns[-1].cells):
                 break
             columns.pop()
-        empty = [f"{report.count(end - len(body), 'empty row')} skipped"] * (end > len(body))
+        empty = [f"{report.count(end - len(lines), 'empty row')} skipped"] * (end > len(lines))
         return Table(columns, self.top.settings, separator, self.notes + empty + footer)
 
-    def _bottom(self, rows: list[Row], lines: Sequence[int], wanted: Wanted) -> Bottom:
+    def _bottom(self, rows: Rows, wanted: Wanted) -> Bottom:
         shape = self.top.shape
         x = [k for k in select(self.header, wanted.x) if k in shape.valued][:1]
         # Without a header, the settings that an instrument lists below the data may fill y too.
         y = select(self.header, wanted.y) if self.top.names else []
-        return Bottom(rows, lines, shape, x or [*shape.valued[:1], *y], bool(x))
+        return Bottom(rows, shape, x or [*shape.valued[:1], *y], bool(x))
 
 
 def _no_rows() -> ValueError:
@@ -94,25 +88,3 @@ def _skipped(rows: Sequence[Row], lines: Sequence[int], where: str) -> list[str]
     first, last = lines[filled[0]], lines[filled[-1]]
     span = f"line {first}" if first == last else f"lines {first} to {last}"
     return [f"{span} {where} skipped ({' '.join(rows[filled[0]]).strip()[:40]!r})"]
-
-
-def _regular(rows: list[Row], lines: Sequence[int], header: Row) -> tuple[list[Row], Sequence[int]]:
-    """Without the empty rows, and each as wide as the header."""
-    width, empty = len(header), set()
-    for index in [k for k, row in enumerate(rows) if len(row) != width or not row[0].strip()]:
-        row = rows[index]
-        # In a table of one column, a quoted empty cell is a missing value and not an empty row.
-        if is_blank(row) and not (width == 1 and row == [""]):
-            empty.add(index)
-        elif is_blank(row[width:]) and is_blank(header[len(row) :]):
-            rows[index] = (row + [""] * width)[:width]
-        else:
-            raise ValueError(
-                f"line {lines[index]} has {len(row)} fields but the table has {width}; give every "
-                "row all its cells and quote any cell that holds the separator, or say where the "
-                f"data are, as in --lines ..{lines[index] - 1}"
-            )
-    if not empty:
-        return rows, lines
-    kept = [k for k in range(len(rows)) if k not in empty]
-    return [rows[k] for k in kept], [lines[k] for k in kept]

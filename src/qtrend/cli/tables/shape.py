@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from qtrend.cli.tables.cells import is_blank, is_missing, is_value
-
-Row = list[str]
+from qtrend.cli.tables.cells import Row, is_blank, is_missing, is_value
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A table and its columns, whatever file they came from."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+import orjson
 
 from qtrend.cli.tables.cells import as_text
 
@@ -40,10 +40,11 @@ class Column:
         """As text. That of a text file is kept exactly, so that the output can repeat it."""
         if self.text is not None:
             return self.text
-        if self.is_floats:
-            cells = list(map(repr, self.values.tolist()))
-            for row in np.flatnonzero(np.isnan(self.values)):
-                cells[row] = ""
+        if self.is_floats and len(self.values):  # As exact as repr, and several times as fast.
+            text = orjson.dumps(self.values.copy(), option=orjson.OPT_SERIALIZE_NUMPY)
+            cells = text.decode()[1:-1].split(",")
+            for row in np.flatnonzero(~np.isfinite(self.values)):
+                cells[row] = as_text(self.values[row])
             return cells
         if hasattr(self.values, "freq"):  # pandas gives all its times one layout.
             return list(self.values.astype(str))
@@ -153,4 +154,4 @@ def _called(header: Sequence[str], name: str) -> list[int]:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"\s+", " ", normalize("NFKC", name).strip('#" \t\r\n').casefold())
+    return " ".join(normalize("NFKC", name).strip('#" \t\r\n').casefold().split())

@@ -148,10 +148,11 @@ def _parse(column: Column, layout: str) -> Any:
     cells = list(map(str.strip, column.cells))
     if layout == _ELAPSED:  # A bare number would count as nanoseconds.
         return pd.to_timedelta([cell if ":" in cell else "" for cell in cells], errors="coerce")
-    if not {"now", "today"}.isdisjoint(cells):  # pandas would look at the clock.
+    text = "".join(cells)
+    if "o" in text:  # For "now" and "today", pandas would look at the clock.
         cells = ["" if cell in ("now", "today") else cell for cell in cells]
     # Offsets that change, as in summer time, have no one zone but UTC.
-    in_utc = _offsets_differ(column, cells) if layout == _ISO else "%z" in layout.lower()
+    in_utc = _offsets_differ(column, cells, text) if layout == _ISO else "%z" in layout.lower()
     try:
         times = pd.to_datetime(cells, format=layout, errors="coerce", utc=in_utc)
     except (ValueError, re.error) as error:
@@ -163,8 +164,7 @@ def _parse(column: Column, layout: str) -> Any:
     return times
 
 
-def _offsets_differ(column: Column, cells: list[str]) -> bool:
-    text = "".join(cells)
+def _offsets_differ(column: Column, cells: list[str], text: str) -> bool:
     if "Z" not in text and "+" not in text and text.count("-") <= 2 * len(cells):
         return False
     offsets = [cell[13:].lstrip("0123456789:., ") for cell in cells]

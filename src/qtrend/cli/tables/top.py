@@ -2,15 +2,17 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 
-from qtrend.cli.tables.cells import is_blank, is_comment, is_missing, is_value
-from qtrend.cli.tables.shape import Row, Shape
+from qtrend.cli.tables.cells import Row, is_blank, is_comment, is_missing, is_value
+from qtrend.cli.tables.shape import Shape
 from qtrend.cli.tables.table import Settings, locate, no_column
 
+_TOP_ROWS, _TOP_CELLS = 1000, 20_000
+"""How much of a file is searched for the start of its table."""
 _MOST_UNIT_ROWS = 3
 _ACROSS = ". If the series run across the columns, transpose the table first"
 _UNIT = re.compile(r"(?!\W*\d(?!/))(.*[^\W\d_]|.*[%°‰])")
@@ -77,7 +79,7 @@ class Top:
             return header, self._below_units(header + 1)
         return header, max(start, header + 1)
 
-    def absence(self) -> tuple[tuple[int, ...], ValueError]:
+    def nearest_miss(self) -> tuple[tuple[int, ...], ValueError]:
         """The error for columns that are not there, and how near this splitting comes to them."""
         if all(map(is_blank, self.rows)):
             return (-1,), ValueError("the file is empty; it needs rows of data")
@@ -194,6 +196,21 @@ class Top:
                 "transpose the table, so that each series is a column"
             )
         return None
+
+
+def first_rows(rows: Iterable[Row], settings: Settings) -> Iterator[Row]:
+    """Fewer of them when they are wide. Lines that are skipped by request do not count."""
+    rows, cells = iter(rows), 0
+    yield from islice(rows, max(settings.header or 0, settings.lines[0] or 0) + 5)
+    for row in islice(rows, _TOP_ROWS):
+        yield row
+        if (cells := cells + len(row)) > _TOP_CELLS:
+            return
+
+
+def absence(tops: Iterable[Top]) -> ValueError:
+    """The error of whichever comes nearest to having the columns."""
+    return max((top.nearest_miss() for top in tops), key=lambda each: each[0])[1]
 
 
 def _steps(row: Row) -> list[float]:
