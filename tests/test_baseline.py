@@ -142,4 +142,4 @@ def test_the_flat_regions_of_real_spectra_are_centred(data_file):
     spectra = pd.read_csv(data_file("maldi_milk_spectra.csv.gz"), index_col="mz").iloc[:, ::11]
     corrected = qt.baseline(spectra, x=spectra.index, window=2000).corrected
     assert (corrected.loc[55_000:].median().abs() < 0.25).all()  # The values' own step.
-    assert (corrected.loc[23_000:25_000].max() > 0.95 * spectra.loc[23_000:25_000].max()).all()
+    assert (spectra - corrected).loc[23_000:25_000].max(axis=None) < 100  # Under peaks of 700 up.

@@ -1,6 +1,7 @@
 """Quantile trend filtering on a chain."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, overload
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from qtrend._api.request import Request, Rule, Taus
 from qtrend._arrays import Floats
+from qtrend._errors import ConvergenceError
 from qtrend._inputs import options
 from qtrend._inputs.axis import Axis
 from qtrend._inputs.series import Positions, Series, read_series
@@ -209,8 +211,9 @@ class TrendPlan:
 
 
 def _solve_within(problem: ChainProblem, tau: float, bound: float) -> Trend:
-    if problem.has_direct_solver:
-        return solve_with_bound(problem, tau, bound, problem.guess_lam(bound))
-    # The interior-point method finds the multiplier in one solve, but only if the bound binds.
-    free = problem.solve(tau, 0.0)
-    return free if free.roughness <= bound else solve_bounded(problem, [tau], [bound])[0]
+    if not problem.resolves_quickly:
+        # The interior-point method finds the multiplier in one solve, but only if the bound binds.
+        free = problem.solve(tau, 0.0)
+        with suppress(ConvergenceError):  # The search is slower, but copes with extreme bounds.
+            return free if free.roughness <= bound else solve_bounded(problem, [tau], [bound])[0]
+    return solve_with_bound(problem, tau, bound, problem.guess_lam(bound))
