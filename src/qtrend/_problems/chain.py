@@ -166,7 +166,7 @@ class ChainProblem:
             if len(taus) == 1 and not self.signs and math.isnan(budgets[0]):
                 if order == 2:
                     near = start[0].vertex if start else None
-                    vertex, outcome = self._polylines.solve(program, prices, near)
+                    vertex, outcome = self._polylines.solve(program, prices, near, mode == "screen")
                 outcome = outcome or windows.solve(program, prices, mode == "screen")
             outcome = outcome or rounds.solve(
                 program, prices, budgets, splines if usable else None, mode

@@ -66,14 +66,30 @@ def measure(
     return curves[family.curve]
 
 
-def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bool) -> Audit:
-    """Check `pair`. A divided difference of level m is resolved to 1/length^m of the curve."""
-    chain, order, count = program.chain, size(program.order), len(program.taus)
-    curves = [spline.differences(chain.x, chain.sites) for spline in pair.splines]
+def _read(program: Program, splines: list[Spline]) -> tuple[list[Floats], Tolerance]:
+    chain, count = program.chain, len(splines)
+    curves = [spline.differences(chain.x, chain.sites) for spline in splines]
     tolerances = [Tolerance.of(chain.site, chain.y, chain.sites, curve, 1.0) for curve in curves]
     # At an extreme tau, a curve far outside the data costs little and must not widen its own limit.
     scale = min(sum(each.scale for each in tolerances) / count, max(chain.spread, 1.0))
     noise = max(each.noise for each in tolerances) * 2.0 ** (program.order - 1) + 1e-13 * scale
+    return curves, Tolerance(scale, noise, count * chain.sites)
+
+
+def unchecked(program: Program, splines: list[Spline]) -> Audit:
+    """The curves alone, with an infinite gap."""
+    curves, total = _read(program, splines)
+    roughness = np.array([np.abs(spline.jumps).sum() for spline in splines])
+    return Audit(
+        curves, [], [], total.noise, total.scale, roughness, 0.0, math.inf, total.allowance
+    )
+
+
+def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bool) -> Audit:
+    """Check `pair`. A divided difference of level m is resolved to 1/length^m of the curve."""
+    chain, order, count = program.chain, size(program.order), len(program.taus)
+    curves, total = _read(program, pair.splines)
+    scale, noise = total.scale, total.noise
 
     forces = np.zeros((count, 1 + max(family.level for family in program.families), chain.sites))
     values, offenders, roughness = [], [], np.zeros(count)
@@ -121,7 +137,6 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
         objective += limit * roughness[curve]
         infeasibility, rounding = max(infeasibility, worst), rounding + explained
 
-    total = Tolerance(scale, noise, count * tolerances[0].weight)
     # A runaway curve has rounding to match, which must not excuse it: a constant would do better.
     constant = chain.spread * chain.sites * sum(min(tau, 1.0 - tau) for tau in program.taus)
     violated |= infeasibility > _GROSS or objective > constant + _GROSS * chain.sites * (
@@ -157,7 +172,8 @@ def _audit_rows(
     offenders: Flags,
 ) -> tuple[float, float, bool]:
     """Returns the gap, the cost and whether a hard constraint fails; adds the duals to `force`."""
-    worst, worst_row = np.zeros(len(group_duals)), np.zeros(len(group_duals), np.int64)
+    groups = 0 if every_offender else len(group_duals)
+    worst, worst_row = np.zeros(groups), np.zeros(groups, np.int64)
     # A hard constraint is priced like a data row, only so that the gap shows its progress.
     is_hard = hi - lo == np.inf
     soft_lo, soft_hi = (max(lo, -1.0), min(hi, 1.0)) if is_hard else (lo, hi)
@@ -174,7 +190,7 @@ def _audit_rows(
         if fails or weight[i] * (excess - noise * (soft_hi - soft_lo)) > slop:
             violated |= fails
             offenders[i] = every_offender
-            if abs(residual) > worst[group]:
+            if not every_offender and abs(residual) > worst[group]:
                 worst[group], worst_row[group] = abs(residual), i
     for index in range(len(worst)):
         offenders[worst_row[index]] |= worst[index] > 0.0

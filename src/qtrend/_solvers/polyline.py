@@ -10,7 +10,7 @@ from qtrend import _progress
 from qtrend._arrays import EPSILON, Floats, Ints
 from qtrend._solvers import line_search
 from qtrend._solvers import polyline_pivots as pivots
-from qtrend._solvers.certificate import Candidate, audit
+from qtrend._solvers.certificate import Candidate, audit, unchecked
 from qtrend._solvers.compiled import inlined, kernel
 from qtrend._solvers.grouping import block_quantiles
 from qtrend._solvers.program import Chain, Program
@@ -43,9 +43,9 @@ class Polylines:
         _break_ties(chain.y, self._untied)
 
     def solve(
-        self, program: Program, lams: Floats, start: Vertex | None
+        self, program: Program, lams: Floats, start: Vertex | None, screen: bool
     ) -> tuple[Vertex, Outcome] | tuple[None, None]:
-        """None if rounding or slow progress stops it short of a certified optimum."""
+        """None if rounding or slow progress stops it short. To `screen` is to skip the check."""
         chain, length = self._chain, float(program.lengths(lams)[0])
         found = self._descend(program.taus[0], float(lams[0]), length, start)
         if found is None:
@@ -55,8 +55,8 @@ class Polylines:
         spline = Spline(chain.site[vertex.rows[:-1]], *pieces)
         labels = np.arange(len(duals)) if self._is_repeated else chain.site
         pair = Candidate([spline], lams, [costates], [jump_duals], [labels], [duals], 0.0)
-        report = audit(program, pair, np.ones(1), False)
-        if not report.gap <= report.allowance:
+        report = unchecked(program, [spline]) if screen else audit(program, pair, np.ones(1), True)
+        if not (screen or report.gap <= report.allowance):
             return None, None
         return vertex, Outcome(pair, report, report.gap)
 

@@ -87,7 +87,7 @@ def _absorb(triangle: Floats, row: Floats, weight: float, count: int, sparse: bo
     for k in range(count - 1, -1, -1):
         lead = row[k]
         gained = weight * lead * lead
-        if sparse and gained <= _NEGLIGIBLE * triangle[k, k]:
+        if lead == 0.0 or (sparse and gained <= _NEGLIGIBLE * triangle[k, k]):
             continue
         total = triangle[k, k] + gained
         inverse = 1.0 / total
@@ -215,8 +215,9 @@ def _factor(
         gains[stage, width + 1] = kept if is_last else 1.0 - row[base + r - 1]
         for sweep in range(r - 2, -1, -1):
             for k in range(r - 1):
-                if k >= sweep:
-                    _shear(triangle, base + k, shears[stage, k * (k + 1) // 2 + sweep], width)
+                step = shears[stage, k * (k + 1) // 2 + sweep] if k >= sweep else 0.0
+                if step != 0.0:  # Most are 0 where every site is a candidate.
+                    _shear(triangle, base + k, step, width)
     if owners is not None:
         for curve in range(width // r):
             _merge(triangle, pending[curve], row, curve * r, r)
