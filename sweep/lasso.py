@@ -5,6 +5,7 @@ from unittest import mock
 import numpy as np
 import oracle_lasso as oracle
 from scipy import sparse
+from scipy.optimize import LinearConstraint
 
 import qtrend as qt
 from qtrend._solvers import sifting
@@ -40,6 +41,30 @@ def draw(rng):
 
 
 def check(rng):
+    (check_sequence if rng.random() < 0.15 else check_lasso)(rng)
+
+
+def check_sequence(rng):
+    """Shapes against `trend_filter`, which shares no solver with `quantile_sequence`."""
+    n, order = rng.choice([3, 10, 60]), rng.choice([1, 2])
+    y = [rng.standard_cauchy(n), rng.integers(0, 3, n), np.zeros(n), np.arange(n)][rng.integers(4)]
+    y = (y + rng.choice([0, 1e6])) * rng.choice([1, 1e-9, 1e9])
+    y[n // 2] = rng.choice([y[n // 2], np.nan])
+    weights = [None, 10 ** rng.uniform(-2, 2, n) * rng.choice([1e-9, 1e9])][rng.integers(2)]
+    options = {"tau": rng.choice([0.5, 0.2, 0.99]), "weights": weights}
+    steps = np.diff(np.eye(n), order, axis=0)
+    constraints = LinearConstraint(steps * 10 ** rng.uniform(-6, 6), lb=0)
+    if rng.random() < 0.3:
+        constraints = lambda theta: [steps @ theta >= 0]  # noqa: E731
+    fit = qt.quantile_sequence(y, constraints=constraints, **options)
+    shape = {"monotone": "increasing"} if order == 1 else {"curvature": "convex"}
+    best = qt.trend_filter(y, lam=0, **shape, **options)
+    slack = 1e-8 * (np.nanmax(y) - np.nanmin(y)) + 1e-13 * np.nanmax(abs(y))
+    assert (steps @ fit.fitted).min() >= -slack
+    assert abs(fit.loss - best.loss) <= slack * (n if weights is None else weights.sum())
+
+
+def check_lasso(rng):
     X, y, weights = draw(rng)
     n, p = X.shape
     tau = rng.choice([0.5, 0.5, 0.25, 0.9, 0.01, 0.999])
@@ -62,7 +87,11 @@ def check(rng):
     options["weights"] = w_unit * (np.ones(n) if weights is None else weights)
     shifted = (y + intercept * rng.choice([0.0, 2.0**30])) * y_unit
     # Half the problems take the route of large ones, with few rows and columns in each round.
-    small = {"_SMALL_TABLE": 0, "_NEW_COLUMNS": 2, "_FEW_ROWS": 4} if rng.random() < 0.5 else {}
+    small = (
+        {"_SMALL_TABLE": 0, "_NEW_COLUMNS": 2, "_FEW_ROWS": 4, "_CLOSE_PER_COLUMN": 2.5}
+        if rng.random() < 0.5
+        else {}
+    )
     with mock.patch.dict(vars(sifting), small):
         fit = qt.lasso(given, shifted, **options)
 

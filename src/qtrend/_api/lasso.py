@@ -144,7 +144,7 @@ def lasso_path(
 def _prepare(X: Any, y: Any, weights: Any, intercept: Any) -> tuple[Layout, LinearProblem]:
     matrix, series, chosen, design = read_regression(X, y, weights, intercept)
     layout = Layout(series.y, series.container, matrix.names, design.count)
-    return layout, LinearProblem(design, chosen, series.rows)
+    return layout, LinearProblem(design, chosen, replace(series.rows, is_ordered=False))
 
 
 def _only(request: Request, member: int) -> Request:

@@ -72,11 +72,12 @@ def read_regression(
     count = matrix.values.shape[0]
     if np.ndim(y) == 1 and len(y) != count:
         raise ValueError(f"X has {count} rows but y has {len(y)}; give one row for each value of y")
-    if matrix.container.index is not None and is_pandas(y, "Series"):  # noqa: SIM102
-        if not y.index.equals(matrix.container.index):
+    for name, given in {"y": y, "weights": weights}.items():
+        index = matrix.container.index
+        if index is not None and is_pandas(given, "Series") and not given.index.equals(index):
             raise ValueError(
-                "X and y have different indexes; align them, or pass y.to_numpy() to pair them by "
-                "position"
+                f"X and {name} have different indexes; align them, or pass {name}.to_numpy() to "
+                "pair them by position"
             )
     keys = (row_hashes(matrix.values) >> np.uint64(2)).view(np.float64)  # All finite.
     series = read_series(y, Positions(None, NumberAxis(), keys, False), weights)
@@ -116,7 +117,10 @@ def _sparse_values(X: Any) -> Any:
 
 def _dense_values(X: Any, names: list[Any] | None) -> Any:
     try:
-        if is_pandas(X, "DataFrame") and len(kinds := set(X.dtypes.tolist())) > 1:
+        if hasattr(X, "schema"):  # Polars would turn dates into numbers.
+            kinds = X.dtypes if hasattr(X, "dtypes") else []
+            values = np.asarray(X) if all(each.is_numeric() for each in set(kinds)) else None
+        elif is_pandas(X, "DataFrame") and len(kinds := set(X.dtypes.tolist())) > 1:
             is_numeric = all(each.kind in "biuf" for each in kinds)
             values = X.to_numpy(np.float64, na_value=np.nan) if is_numeric else None
         else:

@@ -32,6 +32,8 @@ class Rows:
     weight: Floats
     site: Ints
     """Rises by 1 from each position to the next. Rows at one position share a fitted value."""
+    is_ordered: bool = True
+    """False if the order is arbitrary, as in a regression."""
 
 
 class Problem(Protocol[AnySolution]):

@@ -25,7 +25,7 @@ class Design:
         self.centre = self._centre(rows) if has_intercept else np.zeros(self.count)
         self.spread = np.sqrt(self._column_sums(rows, np.full(len(rows), 1.0 / len(rows)), True))
         # Powers of 2, so that scaling rounds nothing.
-        self.scale = np.ldexp(1.0, np.frexp(self.spread / np.sqrt(2.0))[1])
+        self.scale = np.ldexp(1.0, np.maximum(np.frexp(self.spread / np.sqrt(2.0))[1], -500))
 
     def times(self, columns: Ints, coef: Floats) -> Floats:
         """The combination of the rising `columns`, at every row of X."""

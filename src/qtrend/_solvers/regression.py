@@ -9,7 +9,7 @@ from qtrend._arrays import EPSILON, Flags, Floats, Ints
 from qtrend._solvers.design import Design
 from qtrend._solvers.tolerance import Tolerance
 
-DUAL_ROUNDING = 1e-12
+_DUAL_ROUNDING = 1e-12
 """The error allowed in the product of a column with the dual, over the total weight."""
 _SAMPLE = 255
 
@@ -68,6 +68,12 @@ class Regression:
     def leverage(self) -> Floats:
         return self.design.leverage()[self.rows]
 
+    @cached_property
+    def influence(self) -> Floats:
+        """Each row's part in the curvature of the loss, 1 on average."""
+        influence: Floats = self.weight * np.square(self.leverage)
+        return influence / influence.mean()
+
     def times(self, columns: Ints, coef: Floats) -> Floats:
         return self.design.times(columns, coef)[self.rows]
 
@@ -124,7 +130,7 @@ def audit(
     loss, costs = float(np.einsum("i,i", slopes, residuals)), prices[used] * np.abs(vertex.coef)
     gap = np.einsum("i,i", slopes - dual, residuals)
     gap += np.abs(costs - products[used] * vertex.coef).sum()
-    reach = prices + DUAL_ROUNDING * tolerance.weight
+    reach = prices + _DUAL_ROUNDING * tolerance.weight
     excess = 1.0 - 1.0 / max(float((np.abs(products) / reach).max()), 1.0)
     gap = tolerance.gap(float(gap + excess * costs.sum()), excess, loss)
     return Outcome(vertex, loss, gap, tolerance.allowance)

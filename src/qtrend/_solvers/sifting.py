@@ -15,7 +15,6 @@ from qtrend import _progress
 from qtrend._arrays import Floats, Ints
 from qtrend._solvers.newton import newton_step
 from qtrend._solvers.regression import (
-    DUAL_ROUNDING,
     Misfit,
     Outcome,
     Regression,
@@ -30,8 +29,8 @@ _EASY_ROUNDS, _GROWTH = 4, 1.3
 """After so many rounds, each takes in more than the last, and so in the end everything."""
 _SMALL_TABLE = 30_000
 _NEW_COLUMNS, _NEW_SHARE = 60, 0.7
-_FEW_ROWS, _CLOSE_PER_COLUMN, _THINNING = 100, 4.0, 0.3
-_JITTER = 1e-10
+_FEW_ROWS, _CLOSE_PER_COLUMN, _THINNING = 100, 4.0, 0.4
+_JITTER, _LEAST_PRICE = 1e-10, 2e-14
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,9 @@ class Sifting:
         margins = self._prices - np.abs(products)
         margins[used] = margins[self._design.count :] = -np.inf
         paid = np.count_nonzero(margins < 0.0) - len(used)
-        new = min(_NEW_COLUMNS + _NEW_SHARE * len(used), 2 * paid + 0.2 * (_NEW_COLUMNS + len(used)))
+        new = min(
+            _NEW_COLUMNS + _NEW_SHARE * len(used), 2 * paid + 0.2 * (_NEW_COLUMNS + len(used))
+        )
         count = len(used) + int(self._effort * max(new, small, 2.0))
         if 1.2 * count >= len(products):
             return np.arange(len(products))
@@ -159,10 +160,12 @@ class Sifting:
         distances = np.abs(point.residuals) / program.leverage
         distances[point.rows] = -1.0
         ranking = distances.argsort()
-        far = np.exp(np.arange(0.0, math.log(total / close) - 1e-9, 1.0 / (_THINNING * close)))
-        ranks = np.concatenate([np.arange(close), (close * far).astype(np.int64)])
-        rows = ranking[ranks]
-        stretch = np.add.reduceat(program.weight[ranking], ranks) / program.weight[rows]
+        # Systematic sampling, with more chance for rows that can pull hard.
+        chance = program.influence[ranking] * (_THINNING * close) / np.arange(1.0, total + 1.0)
+        chance[:close] = 1.0
+        is_drawn = chance >= 1.0
+        is_drawn[1:] |= np.diff(np.floor((chance * ~is_drawn).cumsum())) > 0.0
+        rows, stretch = ranking[is_drawn], np.maximum(1.0 / chance[is_drawn], 1.0)
         rising = rows.argsort()
         return rows[rising], stretch[rising]
 
@@ -175,7 +178,7 @@ class Sifting:
         dual[rows] = 0.0
         self._leave_out(dual.copy())
         # A small price keeps a column that others add up to from coming in on rounding errors.
-        prices = np.maximum(self._prices[columns], 0.1 * DUAL_ROUNDING * program.total_weight)
+        prices = np.maximum(self._prices[columns], _LEAST_PRICE * program.total_weight)
         prices[columns == self._design.count] = 0.0
         block, pull = self._design.block(program.rows[rows], columns), self._pull[columns]
         tableau = Tableau(
@@ -193,7 +196,7 @@ class Sifting:
 
         used, tight, inverse, slopes = tableau.vertex()
         block, inside = block[used], slopes[m:]
-        wanted = np.copysign(self._prices[columns[used]], slopes[used]) - pull[used]
+        wanted = slopes[used] - pull[used]
         square = block[:, tight]
         inside[tight] = _solve(square, inverse, wanted - np.einsum("ji,i", block, inside))
         dual[rows] = inside = np.minimum(np.maximum(inside, lo), hi)

@@ -18,7 +18,12 @@ _BLOCK_ENTRIES = 2**21
 def pivot_lam(design: Design, chosen: Ints, weight: Floats, tau: float) -> float:
     """The lam that noise alone exceeds one time in ten."""
     unit, is_counted = weight_unit(weight)
-    scale = design.scale / design.scale[design.spread.argmax()] * (design.spread > 0.0)
+    # With less than one row beyond the quantile, the loss only shrinks with tau, and so must lam.
+    rarest = min(unit / float(weight.sum()), 0.5)
+    shrink = min(tau / rarest, (1.0 - tau) / rarest, 1.0)
+    tau = min(max(tau, rarest), 1.0 - rarest)
+    widest = float(design.scale[design.spread.argmax()])
+    scale = design.scale / widest * (design.spread > 0.0)
     # The intercept takes up each column's mean.
     means = design.transposed(chosen, weight / weight.sum())[: design.count] * design.has_intercept
     largest = np.zeros(_DRAWS)
@@ -39,9 +44,7 @@ def pivot_lam(design: Design, chosen: Ints, weight: Floats, tau: float) -> float
         largest = np.maximum(largest, pulls.max(axis=0))
     largest.sort()
     # Three digits are more than the simulation knows, and fewer than BLAS's threads can change.
-    return (
-        float(f"{largest[int(_LEVEL * _DRAWS)]:.3g}") * unit * design.scale[design.spread.argmax()]
-    )
+    return float(f"{largest[int(_LEVEL * _DRAWS)]:.3g}") * unit * widest * shrink
 
 
 def _toss(rng: np.random.Generator, weight: Floats, is_counted: bool, tau: float) -> Floats:

@@ -43,6 +43,8 @@ class Scan(Generic[AnySolution]):
     ) -> None:
         self._problem, self._members = problem, members
         interpolating, self._highest = problem.lam_range(0.5)
+        if not problem.rows.is_ordered:
+            self._highest = max(m.problem.lam_range(m.tau)[1] / m.factor for m in members)
         # Below this a curve would follow single outliers.
         lowest = max(4.0 * interpolating * max(m.tau, 1.0 - m.tau) / m.factor for m in members)
         self._ratio = problem.lam_step ** (1.0 / _STRIDE)
@@ -50,8 +52,9 @@ class Scan(Generic[AnySolution]):
         self.last = max(int(math.log(self._highest / lowest, self._ratio) + 0.123), 0)
         self.most_freedom = len(problem.rows.y) / 2.0
         noise_alone = math.log(math.sqrt(len(problem.rows.y)) / 2.0, problem.lam_step)
-        self.top = min(_STRIDE * max(int(noise_alone), 0), self.last)
-        """Where to begin: about the lam at which noise alone causes the first knot."""
+        self.top = min(_STRIDE * max(int(noise_alone), 0), self.last) * problem.rows.is_ordered
+        """Where to begin: about the lam at which noise alone causes the first knot. A regression
+        begins with no column, since its range ends where the first comes in, noise or not."""
         self._solved: dict[int, list[AnySolution]] = {}
         self._losses: dict[int, float] = {}
         self._first: list[Floats] = []
