@@ -44,7 +44,8 @@ def test_the_constrained_trend(order, bound, unit):
 
 def test_a_curved_set():
     fit = qt.quantile_sequence([30, 40], constraints=lambda t: cp.norm(t) <= 5, weights=[3, 4])
-    np.testing.assert_allclose(fit.fitted, [3, 4], atol=1e-3)
+    assert np.linalg.norm(fit.fitted) == pytest.approx(5)
+    assert fit.loss == pytest.approx((3 * 27 + 4 * 36) / 2, rel=1e-7)
 
 
 @both_routes

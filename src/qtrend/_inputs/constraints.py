@@ -15,6 +15,7 @@ def read_constraints(constraints: Any, count: int) -> tuple[Polyhedron, list[Sta
     parts = [_linear(each, count) for each in given if not callable(each)]
     matrices, lows, highs = zip((sparse.csr_array((0, count)), [], []), *parts, strict=True)
     matrix = sparse.csr_array(sparse.vstack(matrices))
+    matrix.eliminate_zeros()
     low, high = np.concatenate(lows), np.concatenate(highs)
     if not np.isfinite(matrix.data).all() or np.isnan(low).any() or np.isnan(high).any():
         raise ValueError(
@@ -25,10 +26,11 @@ def read_constraints(constraints: Any, count: int) -> tuple[Polyhedron, list[Sta
 
 
 def _linear(constraint: Any, count: int) -> tuple[Any, Any, Any]:
+    matrix: Any
     if isinstance(constraint, Bounds):
         matrix = sparse.csr_array(sparse.identity(count))
     elif isinstance(constraint, LinearConstraint):
-        matrix = sparse.csr_array(constraint.A, dtype=np.float64)
+        matrix = sparse.csr_array(constraint.A).astype(np.float64)
     else:
         raise ValueError(
             f"constraints hold a {type(constraint).__name__}; give SciPy's LinearConstraint or "

@@ -117,9 +117,8 @@ def _sparse_values(X: Any) -> Any:
 
 def _dense_values(X: Any, names: list[Any] | None) -> Any:
     try:
-        if hasattr(X, "schema"):  # Polars would turn dates into numbers.
-            kinds = X.dtypes if hasattr(X, "dtypes") else []
-            values = np.asarray(X) if all(each.is_numeric() for each in set(kinds)) else None
+        if hasattr(X, "schema") and hasattr(X, "dtypes"):  # Polars would turn dates into numbers.
+            values = np.asarray(X) if all(each.is_numeric() for each in X.dtypes) else None
         elif is_pandas(X, "DataFrame") and len(kinds := set(X.dtypes.tolist())) > 1:
             is_numeric = all(each.kind in "biuf" for each in kinds)
             values = X.to_numpy(np.float64, na_value=np.nan) if is_numeric else None

@@ -18,7 +18,7 @@ from qtrend._solvers.tolerance import RELATIVE_GAP, Tolerance, local_scale
 
 _EMPTY = "no fit satisfies all the constraints, so the set is empty; loosen or drop some"
 _REMEDY = "rescale y and the set to numbers near 1, and prefer norms to sums of squares"
-_TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+_TIGHT: Any = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 _FAR = 1e14
 """In units of the noise. HiGHS takes numbers much beyond this for infinite."""
 
@@ -32,6 +32,15 @@ class Polyhedron:
     matrix: Any
     low: Floats
     high: Floats
+
+    def clip(self, theta: Floats) -> Floats:
+        """Undo any rounding past a limit on a single value."""
+        rows = np.flatnonzero(np.diff(self.matrix.indptr) == 1)
+        entries = self.matrix.indptr[rows]
+        ends = np.sort(np.array([self.low[rows], self.high[rows]]) / self.matrix.data[entries], 0)
+        np.maximum.at(theta, self.matrix.indices[entries], ends[0])
+        np.minimum.at(theta, self.matrix.indices[entries], ends[1])
+        return theta
 
     def half_spaces(self) -> tuple[Any, Floats]:
         """The same as ``matrix @ theta <= limits``, with finite limits and rows of like size."""
@@ -55,7 +64,7 @@ class ConvexProgram:
     def __init__(
         self, y: Floats, weight: Floats, polyhedron: Polyhedron, functions: Sequence[Stating]
     ) -> None:
-        self._shape, self._functions = y.shape, functions
+        self._shape, self._polyhedron, self._functions = y.shape, polyhedron, functions
         y, weight = y.ravel(), weight.ravel()
         seen, self._unit = y[weight > 0.0], float(np.median(weight[weight > 0.0]))
         self._centre = float(np.sort(seen)[len(seen) // 2])
@@ -63,7 +72,7 @@ class ConvexProgram:
         self._matrix, self._limits = polyhedron.half_spaces()
         self._room = self._limits - self._matrix @ np.full(len(y), self._centre)
         sites = np.arange(len(seen))
-        noise = local_scale(sites * 1.0, sites, seen, 1) if np.ptp(seen) else 0.0
+        noise = local_scale(sites.astype(np.float64), sites, seen, 1) if np.ptp(seen) else 0.0
         # Where the constraints push the fit far from the data, that distance sets the scale.
         self._scale = max(noise, -1e-3 * float(self._room.min(initial=0.0))) or 1.0
 
@@ -82,7 +91,7 @@ class ConvexProgram:
             if found is None:
                 break
             if (np.sign(self._y - y) * (found[0] - self._centre) < reach / 2.0).all():
-                return found
+                return self._polyhedron.clip(found[0]), found[1]
         raise ConvergenceError(
             "the fit follows a value of y so far from the rest that the solver cannot resolve "
             "both; leave that value out"

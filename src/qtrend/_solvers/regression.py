@@ -72,7 +72,8 @@ class Regression:
     def influence(self) -> Floats:
         """Each row's part in the curvature of the loss, 1 on average."""
         influence: Floats = self.weight * np.square(self.leverage)
-        return influence / influence.mean()
+        influence /= influence.mean()
+        return influence
 
     def times(self, columns: Ints, coef: Floats) -> Floats:
         return self.design.times(columns, coef)[self.rows]
@@ -86,7 +87,7 @@ class Regression:
         return Misfit(residuals, Tolerance(scale, rounding(coef), self.total_weight))
 
     def flat_start(self, tau: float) -> tuple[Vertex, tuple[Floats, Floats]]:
-        """The best fit with no coefficient but the intercept; its dual, and the products with it."""
+        """The best fit by the intercept alone; its dual, and the products with that."""
         y, weight, design = self.y, self.weight, self.design
         rows = np.zeros(0, np.int64)
         if design.has_intercept:

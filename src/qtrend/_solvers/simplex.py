@@ -116,7 +116,7 @@ def _install(
     for j in range(m):
         applied[j] = 0
     for turn in range(len(columns) + m):
-        j = np.uint64(columns[turn] if turn < len(columns) else turn - len(columns))
+        j = max(columns[turn] if turn < len(columns) else turn - len(columns), 0)
         for k in range(applied[j], count):
             factor = _clear(table, linear, j, places[k], costs[k])
             for i in range(table.shape[1]):

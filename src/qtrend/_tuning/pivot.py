@@ -4,6 +4,8 @@ At the true plane each row pulls with τ or τ-1, by a coin toss that depends on
 the tosses gives the largest pull on any column that is due to noise alone.
 """
 
+from typing import Any
+
 import numpy as np
 
 from qtrend import _progress
@@ -47,7 +49,7 @@ def pivot_lam(design: Design, chosen: Ints, weight: Floats, tau: float) -> float
     return float(f"{largest[int(_LEVEL * _DRAWS)]:.3g}") * unit * widest * shrink
 
 
-def _toss(rng: np.random.Generator, weight: Floats, is_counted: bool, tau: float) -> Floats:
+def _toss(rng: np.random.Generator, weight: Floats, is_counted: bool, tau: float) -> Any:
     """The pull of each row in each draw. A row that counts several times tosses as many coins."""
     heads = rng.random((len(weight), _DRAWS), np.float32)
     np.less(heads, tau, out=heads)
