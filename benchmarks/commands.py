@@ -33,6 +33,7 @@ def python(*words, repeats=1, **environment):
     """The best time of a process, run in an empty folder."""
     with TemporaryDirectory() as folder:
         command, env = [sys.executable, *map(str, words)], os.environ | environment
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
 
         def run():
             subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)

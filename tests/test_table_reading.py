@@ -106,6 +106,10 @@ def test_what_is_read_and_what_is_said(reading, text, y, settings, values, note)
         (["1/2/2024", "3/2/2024"], "%d/%m/%Y", 48),
         (["2024-03-31T01:00+01:00", "2024-03-31T03:00+02:00"], None, 1),
         (["13 Jan 2024", "13 Jan 2024 05:00"], None, 5),
+        (["2023-Q4", "2024-Q1"], None, 92 * 24),
+        (["202312", "202401"], None, 31 * 24),
+        (["12.2023", "01.2024"], None, 31 * 24),
+        (["May 2024", "Jun 2024"], None, 31 * 24),
         (["2024M01", "2024M02"], None, 31 * 24),
         (["13:05:00", "15:05:00"], None, 2),
         (["2024-01-01;23.00.00", "2024-01-02;01.00.00"], None, 2),
@@ -152,6 +156,11 @@ def test_times(reading, cells, date_format, hours):
 def test_what_is_doubtful_or_damaged_is_refused(reading, text, columns, message):
     with pytest.raises(ValueError, match=message):
         reading(text, *columns.split())
+
+
+@pytest.mark.parametrize("x", [[2**60, 2**60 + 1], [200001, 200002, 200013], [10.2001, 10.2002]])
+def test_numbers_that_are_no_dates_stay_exact(reading, x):
+    assert reading("x,y\n" + "".join(f"{each},1\n" for each in x), "y", "x").x.tolist() == x
 
 
 def test_generated_files_are_read_rightly_or_refused(tmp_path):

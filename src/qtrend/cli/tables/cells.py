@@ -17,6 +17,15 @@ NUMBER = {
 }
 """For each decimal mark, the pattern of a `tidy` number."""
 
+DECIMAL = {
+    mark: re.compile(
+        rf"[{mark}](?:(?=\d)(?!\d{{3}}(?![\deE]))|(?<=\d{{4}}.)|(?<=[{other}]\d{{3}}.)"
+        rf"|(?<!\d.)(?=\d)|(?<=0.)(?<!\d0.))"
+    )
+    for mark, other in (".,", ",.")
+}
+"""For each mark, where it cannot be separating thousands."""
+
 _TIDY = str.maketrans("−\uff0d\uff0e\uff0c\u00a0\u202f'\u2019", "--.,    ")
 """Other minus signs, full-width marks, and what stands between thousands."""
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

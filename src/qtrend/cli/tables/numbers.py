@@ -7,23 +7,13 @@ from contextlib import suppress
 import numpy as np
 
 from qtrend._arrays import Floats
-from qtrend.cli.tables.cells import NUMBER, is_missing, is_number, tidy
+from qtrend.cli.tables.cells import DECIMAL, NUMBER, is_missing, is_number, tidy
 from qtrend.cli.tables.table import Column, Table
-
-_SAMPLE = 200
-_PROOF = {
-    mark: re.compile(
-        rf"[{mark}](?:(?=\d)(?!\d{{3}}(?![\deE]))|(?<=\d{{4}}.)|(?<=[{other}]\d{{3}}.)"
-        rf"|(?<!\d.)(?=\d)|(?<=0.)(?<!\d0.))"
-    )
-    for mark, other in (".,", ",.")
-}
-"""For each mark, where it cannot be separating thousands."""
 
 
 def numbers(table: Table, column: Column) -> Floats:
     """With NaN for missing values."""
-    if column.is_arrow and re.match("u?int|float|double", str(column.values.type)):
+    if column.is_arrow and re.match("u?int|float|double|decimal", str(column.values.type)):
         values = np.array(column.values.to_numpy(), dtype=float)
     elif isinstance(
         column.values, list
@@ -48,10 +38,16 @@ def complete_numbers(table: Table, column: Column) -> Floats:
     return values
 
 
-def holds_numbers(table: Table, column: Column) -> bool:
-    """Whether most of its first cells are numbers, so that any other cell is a fault in it."""
-    cells = [cell for cell in column.cells[:_SAMPLE] if not is_missing(cell, table.settings.na)]
-    return 2 * sum(map(is_number, cells)) > len(cells)
+def numbers_unless_labels(table: Table, column: Column) -> Floats | None:
+    """Where most of its first cells are numbers, any other cell is a fault and no label."""
+    try:
+        values = numbers(table, column)
+    except ValueError:
+        cells = [cell for cell in column.sample if not is_missing(cell, table.settings.na)]
+        if 2 * sum(map(is_number, cells)) > len(cells):
+            raise
+        return None
+    return None if np.isnan(values).all() else values
 
 
 def _parse(table: Table, column: Column, cells: Sequence[str]) -> Floats:
@@ -82,7 +78,7 @@ def _decimal_mark(table: Table, column: Column, cells: Sequence[str], text: str)
     present = [mark for mark in ".," if mark in text]
     if not present or (present == ["."] and table.separator == ","):
         return "."
-    proofs = [(found.start(), mark) for mark in present if (found := _PROOF[mark].search(text))]
+    proofs = [(found.start(), mark) for mark in present if (found := DECIMAL[mark].search(text))]
     if proofs:
         mark = min(proofs)[1]
     elif repeated := re.search(r"([.,])\d{3}\1\d", text):
@@ -100,9 +96,7 @@ def _mark_of_other_columns(table: Table, column: Column, cells: Sequence[str]) -
     if (row := next(doubtful, None)) is None:
         return "."
     mark = "," if "," in cells[row] else "."
-    others = (cell for each in table.columns[:_SAMPLE] for cell in each.cells[:_SAMPLE])
-    text = "\n".join(filter(is_number, others))
-    proven = {each for each, proof in _PROOF.items() if proof.search(text)}
+    proven = table.decimal_marks
     # Semicolons, and numbers kept as a workbook's text, come from places with decimal commas.
     is_usual = mark == "." and table.separator not in (";", None)
     if (proven == {mark} and table.separator != ",") or (is_usual and not proven):

@@ -1,16 +1,17 @@
 """A table as a response and its predictors, and the coefficients as a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from qtrend._arrays import Floats
 from qtrend.cli import report
 from qtrend.cli.tables.files import Files, say_how_read
 from qtrend.cli.tables.finding import Wanted
-from qtrend.cli.tables.numbers import complete_numbers, holds_numbers, numbers
+from qtrend.cli.tables.numbers import complete_numbers, numbers, numbers_unless_labels
 from qtrend.cli.tables.table import Column
 
 _MOST_NAMED = 10
@@ -30,29 +31,26 @@ class RegressionTable:
 
         others = set(table.select([y, *exclude, *filter(None, [weights])]))
         columns = [each for each in table.select(x or [".."]) if each not in others]
+        read = numbers if x else numbers_unless_labels
         # pandas and R save row numbers as a column without a name.
-        is_label = {
-            each: not (each.name.strip() and holds_numbers(table, each)) for each in columns
-        }
-        self.labels = [] if x else [table.title(each) for each in columns if is_label[each]]
-        self.X = self._predictors([each for each in columns if x or not is_label[each]])
+        found = {each: read(table, each) if x or each.name.strip() else None for each in columns}
+        self.labels = [table.title(each) for each, values in found.items() if values is None]
+        self.X = self._frame({each: values for each, values in found.items() if values is not None})
 
-    def _predictors(self, columns: Sequence[Column]) -> pd.DataFrame:
-        if not columns:
+    def _frame(self, predictors: Mapping[Column, Floats]) -> pd.DataFrame:
+        if not predictors:
             raise ValueError("no column of numbers is left to predict from; name some with --x")
-        names = pd.Index(map(self.table.title, columns))
+        names = pd.Index(map(self.table.title, predictors))
         if names.has_duplicates:
             raise ValueError(
                 f"two predictors are called {names[names.duplicated()][0]!r}; rename one, "
                 "or give its number to --exclude"
             )
-        values = np.empty((len(columns), len(self.table)))
-        for row, column in zip(values, columns, strict=True):
-            row[:] = numbers(self.table, column)
-            if (gaps := np.isnan(row) & self.used).any():
+        for column, values in predictors.items():
+            if (gaps := np.isnan(values) & self.used).any():
                 remedy = "fill it in, delete the row, or leave the column out with --exclude"
                 raise column.complaint(int(gaps.argmax()), f"is missing; {remedy}")
-        return pd.DataFrame(values.T, columns=names, copy=False)
+        return pd.DataFrame(np.array(list(predictors.values())).T, columns=names, copy=False)
 
     def write(self, fits: Mapping[str, Any], intercept: bool, fitted: Path | None) -> None:
         """The coefficients, and to `fitted` the input's rows; both with a column per fit."""

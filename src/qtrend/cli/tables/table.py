@@ -9,7 +9,9 @@ from unicodedata import normalize
 import numpy as np
 import orjson
 
-from qtrend.cli.tables.cells import as_text
+from qtrend.cli.tables.cells import DECIMAL, as_text, is_number
+
+_SAMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Column:
         if hasattr(self.values, "freq"):  # pandas gives all its times one layout.
             return list(self.values.astype(str))
         return list(map(as_text, self.objects()))
+
+    @property
+    def sample(self) -> Sequence[str]:
+        return self.part(slice(_SAMPLE)).cells
 
     @property
     def is_arrow(self) -> bool:
@@ -92,6 +98,13 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0].lines)
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """Those that the first cells of the table show beyond doubt."""
+        cells = (cell for column in self.columns[:_SAMPLE] for cell in column.sample)
+        text = "\n".join(filter(is_number, cells))
+        return {mark for mark, pattern in DECIMAL.items() if pattern.search(text)}
 
     def title(self, column: Column) -> str:
         return column.name.strip() or f"column_{self.columns.index(column) + 1}"

@@ -3,17 +3,27 @@
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from qtrend.cli.tables.cells import is_missing, is_number
 from qtrend.cli.tables.numbers import complete_numbers
 from qtrend.cli.tables.table import Column, Table
 
-_ISO, _ELAPSED = "ISO8601", "elapsed time"
+_ISO, _ELAPSED, _QUARTERS = "ISO8601", "elapsed time", "quarters"
+_IN_DIGITS = {
+    r"(18|19|20|21)\d{6}": "%Y%m%d",
+    r"(19|20)\d{4}": "%Y%m",
+    r"[01]\d\.(19|20)\d\d": "%m.%Y",
+}
+_UNGUESSED = ["%d-%b-%y", "%b-%y", "%b %Y", "%B %Y", "%m/%Y", "%YM%m", _QUARTERS]
 _NUMERIC_DATE = re.compile(r"(\d{4}|\d\d?)([./-])\d\d?\2(\d{4}|\d\d?)(?!\d)")
 _CLOCKS = [
     "",
     *(f" %H{mark}%M{rest}" for mark in ":." for rest in ("", f"{mark}%S", f"{mark}%S.%f")),
+    " %H:%M:%S,%f",
     " %I:%M %p",
     " %I:%M:%S %p",
 ]
@@ -30,13 +40,26 @@ def positions(table: Table, columns: Sequence[Column]) -> Any:
     if not (is_number(first) or is_missing(first, table.settings.na)):
         return _times(table, column)
     values = complete_numbers(table, column)
-    compact = ((values > 18e6) & (values < 22e6)).all() and len(first.strip()) == 8
-    if not compact or (dates := _parse(column, "%Y%m%d")).hasnans:
-        if re.search("date|time", column.name, re.IGNORECASE):  # Such as a spreadsheet's serials.
-            table.notes.append(f"{column.name!r} as plain numbers")
-        return values
-    table.notes.append(f"{column.name!r} as dates")
-    return dates
+    if (dates := _dates_in_digits(column, first.strip())) is not None:
+        table.notes.append(f"{column.name!r} as dates")
+        return dates
+    if re.search("date|time", column.name, re.IGNORECASE):  # Such as a spreadsheet's serials.
+        table.notes.append(f"{column.name!r} as plain numbers")
+    if values.max() > 2**53:  # Floats would merge counts of nanoseconds.
+        with suppress(ValueError, OverflowError):
+            return np.array(list(map(int, column.cells)), dtype=np.int64)
+    return values
+
+
+def _dates_in_digits(column: Column, first: str) -> Any:
+    for pattern, layout in _IN_DIGITS.items():
+        if re.fullmatch(pattern, first) and not (dates := _parse(column, layout)).hasnans:
+            start, end = dates.min().year, dates.max().year
+            # 202401 and 202402 may as well be weeks, and 10.2024 and 10.2025 numbers.
+            doubts = {"%Y%m": start == end, "%m.%Y": dates.month.nunique() == 1}
+            if start >= 1800 and end < 2200 and not doubts.get(layout):
+                return dates
+    return None
 
 
 def _joined(columns: Sequence[Column]) -> Column:
@@ -111,7 +134,7 @@ def _layouts(column: Column) -> list[str]:
         return [_ISO]
     if re.fullmatch(r"(\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?", first):
         return [_ELAPSED]
-    layouts = [*_guesses(first), "%d-%b-%y", "%b-%y", "%YM%m"]
+    layouts = [*_guesses(first), *_UNGUESSED]
     if match := _NUMERIC_DATE.match(first):
         mark, year = match[2], "%Y" if len(match[3]) == 4 else "%y"
         days = [["%d", "%m", year]] + [["%m", "%d", year]] * (mark != ".")
@@ -148,6 +171,9 @@ def _parse(column: Column, layout: str) -> Any:
     cells = list(map(str.strip, column.cells))
     if layout == _ELAPSED:  # A bare number would count as nanoseconds.
         return pd.to_timedelta([cell if ":" in cell else "" for cell in cells], errors="coerce")
+    if layout == _QUARTERS:
+        found = (re.fullmatch(r"(\d{4})[- ]?Q([1-4])", cell) for cell in cells)
+        cells, layout = [f"{m[1]}-{3 * int(m[2]) - 2}" if m else "" for m in found], "%Y-%m"
     text = "".join(cells)
     if "o" in text:  # For "now" and "today", pandas would look at the clock.
         cells = ["" if cell in ("now", "today") else cell for cell in cells]

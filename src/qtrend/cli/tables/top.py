@@ -83,6 +83,9 @@ class Top:
         """The error for columns that are not there, and how near this splitting comes to them."""
         if all(map(is_blank, self.rows)):
             return (-1,), ValueError("the file is empty; it needs rows of data")
+        if self.settings.header is not None:
+            problem = f"--header {self.settings.header} gives no line that has all the columns"
+            return (0,), ValueError(f"{problem}; correct it or leave it out")
         first = self._first_fit(0) if self.shape.width else 0
         for line, row in zip(self.lines, self.rows, strict=True):
             if error := self._across(row, line):

@@ -17,7 +17,7 @@ from qtrend._extras import needs
 from qtrend.cli import report
 from qtrend.cli.output import whole_file
 from qtrend.cli.tables.cells import as_text
-from qtrend.cli.tables.numbers import numbers
+from qtrend.cli.tables.numbers import numbers_unless_labels
 from qtrend.cli.tables.table import Column, Table
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
@@ -64,6 +64,7 @@ def write_table(
     name = path.name.lower()
     with whole_file(None if str(path) == "-" else path) as file:
         if name.endswith((".xlsx", ".parquet")):
+            source = replace(source, notes=[])  # These readings are not those of the fit.
             typed = [_typed(column, source) for column in columns]
             (_write_workbook if name.endswith(".xlsx") else _write_parquet)(file, typed)
             return []
@@ -114,8 +115,8 @@ def _typed(column: Column, source: Table) -> Column:
         return column
     text = "\n" + "\n".join(column.cells)
     with suppress(ValueError):
-        values = numbers(replace(source, notes=[]), column)
-        if not (_IDENTIFIER.search(text) or np.isnan(values).all()):
+        values = numbers_unless_labels(source, column)
+        if values is not None and not _IDENTIFIER.search(text):
             is_whole = (values % 1 == 0).all() and not re.search("[.,eE]", text)
             return replace(column, values=values.astype(np.int64) if is_whole else values)
     return replace(column, values=list(column.cells))
@@ -135,7 +136,9 @@ def _write_parquet(file: BinaryIO, columns: Sequence[Column]) -> None:
                 values = column.cells
         return values if column.is_arrow else pa.array(values, from_pandas=True)
 
-    pq.write_table(pa.table({column.name: array(column) for column in columns}), file)
+    table = pa.table({column.name: array(column) for column in columns})
+    labels = [each.name for each in table.schema if not pa.types.is_primitive(each.type)]
+    pq.write_table(table, file, use_dictionary=labels)  # Numbers rarely repeat enough to pay.
 
 
 def _write_workbook(file: BinaryIO, columns: Sequence[Column]) -> None:
