@@ -62,18 +62,18 @@ def test_a_cell_is_the_error_of_the_public_fit_at_one_lam_for_all_draws(tmp_path
         for lam in np.logspace(1, 4.5, 4)
     }
     best = min(errors, key=lambda lam: np.mean(errors[lam]))
-    assert found.lam.tolist() == pytest.approx([best, best])
+    assert found.lam.iloc[0] == pytest.approx(best)
     assert found.error.iloc[0] == pytest.approx(np.mean(errors[best]), rel=1e-6)
     assert found.standard_error.iloc[0] == pytest.approx(pd.Series(errors[best]).sem(), rel=1e-6)
     assert found.printed.tolist() == [0.46, 0.46]
 
 
-def test_table_2_keeps_the_lam_of_table_1():
+def test_each_table_takes_the_lam_that_is_best_for_its_own_error():
     errors = np.array([[[1.0, 0.9], [2.0, 0.1]], [[1.2, 0.7], [3.0, 0.2]]])
     found = tables.summarise({tables.Cell("TF1", 2, 0.5, 5000): errors})
-    assert found.error.tolist() == pytest.approx([11.0, 8.0])
+    assert found.error.tolist() == pytest.approx([11.0, 1.5])
     assert found.printed.tolist() == [25215.87, 2.45]
-    assert found.edge.tolist() == ["highest", "highest"]
+    assert found.edge.tolist() == ["highest", "lowest"]
 
 
 def test_slope_intervals_cover_a_known_slope_95_times_in_100(rng):

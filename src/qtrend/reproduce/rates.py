@@ -70,12 +70,13 @@ class Rate:
 
     def errors(self, settings: Settings, replicate: int) -> Floats:
         """The Huber error for each size and constant."""
+        draws = (self.fit(settings, n, replicate) for n in self.sizes(settings))
+        return np.array([[qt.huber_error(each, truth) for each in fits] for truth, fits in draws])
+
+    def fit(self, settings: Settings, n: int, replicate: int) -> tuple[Floats, list[Floats]]:
+        """The truth, and one draw's fit for each constant."""
         fit = {5: self._fit_lattice, 6: self._fit_lasso}.get(self.theorem, self._fit_chain)
-        errors = []
-        for n in self.sizes(settings):
-            truth, fits = fit(n, settings.rng(self.theorem, self.degree, n, replicate))
-            errors.append([qt.huber_error(fitted, truth) for fitted in fits])
-        return np.array(errors)
+        return fit(n, settings.rng(self.theorem, self.degree, n, replicate))
 
     def _fit_chain(self, n: int, rng: np.random.Generator) -> tuple[Floats, list[Floats]]:
         order, index = self.degree, np.arange(n)

@@ -1,4 +1,4 @@
-"""Tables 1 and 2: each method's error at the lam with the least mean squared error.
+"""Tables 1 and 2: each method's error at the one lam that is best on average.
 
 `printed.csv` holds the values that the paper prints.
 """
@@ -51,9 +51,10 @@ def summarise(results: Mapping[Cell, Floats]) -> pd.DataFrame:
     rows = []
     for cell, errors in results.items():
         lams = methods.grid(cell.method, errors.shape[1])
-        best = int(errors[:, :, 0].mean(axis=0).argmin())
-        edge = {lams.min(): "lowest", lams.max(): "highest"}.get(lams[best], "")
-        for table, values in enumerate(10.0 * errors[:, best].T, 1):
+        for table, by_lam in enumerate(10.0 * errors.T, 1):
+            best = int(by_lam.mean(axis=1).argmin())
+            values = by_lam[best]
+            edge = {lams.min(): "lowest", lams.max(): "highest"}.get(lams[best], "")
             spread = values.std(ddof=1) / np.sqrt(len(values))
             found = values.mean(), spread, np.median(values), lams[best], edge
             rows.append((table, cell.scenario, cell.tau, cell.n, cell.method, *found))
