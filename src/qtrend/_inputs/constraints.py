@@ -1,6 +1,6 @@
 """The caller's description of a convex set."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +30,7 @@ def _linear(constraint: Any, count: int) -> tuple[Any, Any, Any]:
     if isinstance(constraint, Bounds):
         matrix = sparse.csr_array(sparse.identity(count))
     elif isinstance(constraint, LinearConstraint):
-        matrix = sparse.csr_array(constraint.A).astype(np.float64)
+        matrix = sparse.csr_array(cast(Any, constraint.A)).astype(np.float64)
     else:
         raise ValueError(
             f"constraints hold a {type(constraint).__name__}; give SciPy's LinearConstraint or "

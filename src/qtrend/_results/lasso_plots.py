@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatter
 
 from qtrend._arrays import Floats, Ints
 from qtrend._results.plots import _axes, _colour
@@ -44,6 +45,8 @@ def plot_path(
     lines = ax.plot(lams, coef[:, named], linewidth=1.6, marker="o" if len(lams) == 1 else "")
     if lams[-1] > 0.0:
         ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
     else:
         ax.set_xscale("symlog", linthresh=lams[lams > 0.0].min(initial=max(lams[0], 1.0)))
     ax.xaxis.set_inverted(True)

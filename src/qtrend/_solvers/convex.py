@@ -33,13 +33,17 @@ class Polyhedron:
     low: Floats
     high: Floats
 
-    def clip(self, theta: Floats) -> Floats:
-        """Undo any rounding past a limit on a single value."""
+    def clip(self, theta: Floats, centre: float) -> Floats:
+        """Put each value exactly on a limit of its own that it misses only by rounding."""
         rows = np.flatnonzero(np.diff(self.matrix.indptr) == 1)
         entries = self.matrix.indptr[rows]
         ends = np.sort(np.array([self.low[rows], self.high[rows]]) / self.matrix.data[entries], 0)
-        np.maximum.at(theta, self.matrix.indices[entries], ends[0])
-        np.minimum.at(theta, self.matrix.indices[entries], ends[1])
+        places = self.matrix.indices[entries]
+        for sign, end in zip((-1.0, 1.0), ends, strict=True):
+            is_met = sign * (end - theta[places]) <= 8.0 * EPSILON * (
+                abs(centre) + abs(theta[places])
+            )
+            theta[places[is_met]] = end[is_met]
         return theta
 
     def half_spaces(self) -> tuple[Any, Floats]:
@@ -91,7 +95,7 @@ class ConvexProgram:
             if found is None:
                 break
             if (np.sign(self._y - y) * (found[0] - self._centre) < reach / 2.0).all():
-                return self._polyhedron.clip(found[0]), found[1]
+                return self._polyhedron.clip(found[0], self._centre), found[1]
         raise ConvergenceError(
             "the fit follows a value of y so far from the rest that the solver cannot resolve "
             "both; leave that value out"
@@ -101,7 +105,7 @@ class ConvexProgram:
         """On the dual, which is the faster form for HiGHS."""
         n, m = len(y), len(self._limits)
         lo, hi = (tau - 1.0) * self._weight, tau * self._weight
-        result = linprog(
+        result: Any = linprog(
             np.minimum(np.r_[self._centre - y, self._room] / self._scale, 1e3 * _FAR),
             A_eq=sparse.hstack([-sparse.identity(n), self._matrix.T], format="csc"),
             b_eq=np.zeros(n),

@@ -40,9 +40,10 @@ class Design:
         sums[self.count :] = values.sum()
         return sums
 
-    def leverage(self) -> Floats:
-        """The length of every row."""
-        return np.sqrt(1.0 + self._row_sums(np.arange(self.count), self.scale**-2.0, True))
+    def leverage(self, columns: Ints) -> Floats:
+        """The length of every row on the rising `columns`."""
+        real = columns[: columns.searchsorted(self.count)]
+        return np.sqrt(1.0 + self._row_sums(real, self.scale[real] ** -2.0, True))
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         """A new array, with one line for each of the rising `columns`."""
@@ -88,7 +89,7 @@ class SparseDesign(Design):
     """X is a float64 CSR array in canonical form, which this takes over and changes."""
 
     def part(self, rows: Ints, columns: Ints) -> Any:
-        is_short = len(rows) * self.count < len(columns) * self.X.shape[0]
+        is_short = 4 * len(rows) < self.X.shape[0]  # Otherwise picking rows first would copy X.
         chosen = self.X[rows][:, columns] if is_short else self.X[:, columns][rows]
         chosen.data /= self.scale[columns][chosen.indices]
         return chosen.T

@@ -24,13 +24,14 @@ def newton_step(
 ) -> tuple[Floats, Floats]:
     """New residuals and coefficients. The last three arguments follow `columns`."""
     # The curvature comes from the rows nearest the plane, as in a kernel density.
-    distances = np.abs(residuals) / program.leverage
+    leverage = program.leverage(columns)
+    distances = np.abs(residuals) / leverage
     count = min(_ROWS_PER_COLUMN * len(columns) + _FEW_ROWS, len(distances) // 2)
     reach = np.partition(distances, count)[count]
     near = (distances < reach).nonzero()[0]
     if len(near) == 0:
         return residuals, coef
-    density = program.weight[near] / program.leverage[near]
+    density = program.weight[near] / leverage[near]
     block = program.design.block(program.rows[near], columns)
     block *= np.sqrt(density / density.sum())
     unit = 2.0 * reach / density.sum()

@@ -65,15 +65,14 @@ class Regression:
         return np.random.default_rng(0).random(len(self.y)) - 0.5
 
     @cached_property
-    def leverage(self) -> Floats:
-        return self.design.leverage()[self.rows]
+    def _whole_leverage(self) -> Floats:
+        return self.design.leverage(np.arange(self.design.width))[self.rows]
 
-    @cached_property
-    def influence(self) -> Floats:
-        """Each row's part in the curvature of the loss, 1 on average."""
-        influence: Floats = self.weight * np.square(self.leverage)
-        influence /= influence.mean()
-        return influence
+    def leverage(self, columns: Ints) -> Floats:
+        """About how far each row's residual moves when the coefficients of `columns` do."""
+        if 4 * len(columns) >= self.design.width:
+            return self._whole_leverage
+        return self.design.leverage(columns)[self.rows]
 
     def times(self, columns: Ints, coef: Floats) -> Floats:
         return self.design.times(columns, coef)[self.rows]

@@ -126,7 +126,7 @@ class Sifting:
         if travel <= 4 * len(start.columns):  # The old vertex is as good a start as any.
             return start
         used = coef.nonzero()[0]
-        distances = np.abs(residuals) / self._program.leverage
+        distances = np.abs(residuals) / self._program.leverage(columns)
         count = min(2 * len(used), len(residuals) - 1)
         return _Point(used, coef[used], residuals, distances.argpartition(count)[:count])
 
@@ -152,16 +152,18 @@ class Sifting:
         close = int(self._effort * close)
         return close if total > 1.6 * close and total * len(columns) > _SMALL_TABLE else 0
 
-    def _choose_rows(self, point: _Point, close: int) -> tuple[Ints, Floats]:
+    def _choose_rows(self, point: _Point, columns: Ints) -> tuple[Ints, Floats]:
         """The rising rows, and how many times its own weight each one stands for."""
-        program, total = self._program, len(point.residuals)
+        program, total, close = self._program, len(point.residuals), self._close_rows(columns)
         if not close:
             return np.arange(total), np.ones(total)
-        distances = np.abs(point.residuals) / program.leverage
+        leverage = program.leverage(columns)
+        distances = np.abs(point.residuals) / leverage
         distances[point.rows] = -1.0
         ranking = distances.argsort()
         # Systematic sampling, with more chance for rows that can pull hard.
-        chance = program.influence[ranking] * (_THINNING * close) / np.arange(1.0, total + 1.0)
+        chance = (program.weight * np.square(leverage))[ranking]
+        chance *= _THINNING * close / chance.mean() / np.arange(1.0, total + 1.0)
         chance[:close] = 1.0
         is_drawn = chance >= 1.0
         is_drawn[1:] |= np.diff(np.floor((chance * ~is_drawn).cumsum())) > 0.0
@@ -172,7 +174,7 @@ class Sifting:
     def _round(self, point: _Point, columns: Ints) -> tuple[Vertex, Floats, Floats, int]:
         """The optimum of the model, its dual, the products with that, and the steps taken."""
         program, m = self._program, len(columns)
-        rows, stretch = self._choose_rows(point, self._close_rows(columns))
+        rows, stretch = self._choose_rows(point, columns)
         dual, weight = self._slopes(point.residuals), program.weight[rows]
         slopes, lo, hi = dual[rows], (self._tau - 1.0) * weight, self._tau * weight
         dual[rows] = 0.0

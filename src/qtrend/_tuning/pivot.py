@@ -7,10 +7,11 @@ the tosses gives the largest pull on any column that is due to noise alone.
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers.design import Design
+from qtrend._solvers.design import Design, SparseDesign
 from qtrend._tuning.noise import weight_unit
 
 _DRAWS, _LEVEL = 256, 0.9
@@ -30,14 +31,17 @@ def pivot_lam(design: Design, chosen: Ints, weight: Floats, tau: float) -> float
     means = design.transposed(chosen, weight / weight.sum())[: design.count] * design.has_intercept
     largest = np.zeros(_DRAWS)
     width = min(design.count, _BLOCK_ENTRIES // _DRAWS)
-    height = _BLOCK_ENTRIES // max(width, 4 * _DRAWS)
+    height = _BLOCK_ENTRIES // (
+        _DRAWS if isinstance(design, SparseDesign) else max(width, 4 * _DRAWS)
+    )
     for left in range(0, design.count, width):
         columns = np.arange(left, min(left + width, design.count))
-        rng, pulls, totals = np.random.default_rng(0), np.zeros((len(columns), _DRAWS)), 0.0
+        coins = np.random.default_rng(0), np.random.default_rng(1)
+        pulls, totals = np.zeros((len(columns), _DRAWS)), 0.0
         for top in range(0, len(chosen), height):
             _progress.report(_progress.CHOOSING)
             rows = slice(top, top + height)
-            tosses = _toss(rng, weight[rows] / unit, is_counted, tau)
+            tosses = _toss(coins, weight[rows] / unit, is_counted, tau)
             pulls += design.part(chosen[rows], columns).astype(np.float32) @ tosses
             totals += tosses.sum(axis=0)
         pulls -= means[columns, None] * totals
@@ -49,14 +53,19 @@ def pivot_lam(design: Design, chosen: Ints, weight: Floats, tau: float) -> float
     return float(f"{largest[int(_LEVEL * _DRAWS)]:.3g}") * unit * widest * shrink
 
 
-def _toss(rng: np.random.Generator, weight: Floats, is_counted: bool, tau: float) -> Any:
-    """The pull of each row in each draw. A row that counts several times tosses as many coins."""
-    heads = rng.random((len(weight), _DRAWS), np.float32)
+def _toss(coins: tuple[Generator, Generator], weight: Floats, is_counted: bool, tau: float) -> Any:
+    """The pull of each row in each draw. A row that counts several times tosses as many coins.
+
+    Each kind of toss has its own generator, so that the size of a block does not matter.
+    """
+    heads = coins[0].random((len(weight), _DRAWS), np.float32)
     np.less(heads, tau, out=heads)
     if is_counted:
         repeated = (weight > 1.0).nonzero()[0]
         counts = weight[repeated, None]
-        heads[repeated] = rng.binomial(counts.astype(np.int64), tau, (len(counts), _DRAWS)) / counts
+        heads[repeated] = (
+            coins[1].binomial(counts.astype(np.int64), tau, (len(counts), _DRAWS)) / counts
+        )
     heads -= np.float32(tau)
     heads *= weight.astype(np.float32)[:, None]
     return heads
