@@ -53,12 +53,22 @@ def test_a_short_tall_segment_counts_at_any_lam_and_two_spikes_do_not(rng, lam):
     y = rng.normal(size=500)
     y[100:102], y[300:308] = 1e9, y[300:308] + 10
     assert_array_equal(qt.trend_filter(y, order=1, lam=lam).changepoints(), [300, 308])
+    assert_array_equal(qt.trend_filter(y + T[:500] / 20, lam=lam).changepoints(), [300, 308])
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_flight_of_short_steps_is_not_taken_for_a_ramp(rng, order):
+    y = np.repeat(rng.choice([-6, 6, 6], 40).cumsum(), 10) + rng.normal(size=400)
+    assert_allclose(qt.trend_filter(y, order=order).changepoints(), T[10:400:10], atol=1)
 
 
 def test_data_without_noise_give_their_changes():
     y = np.repeat([0, 5, 2, 2.001], [3, 40, 10, 100])
-    assert_array_equal(qt.trend_filter(y, order=1).changepoints(), [3, 43, 53])
+    for order in 1, 2:
+        assert_array_equal(qt.trend_filter(y, order=order).changepoints(), [3, 43, 53])
     assert_allclose(qt.trend_filter(abs(T[:50] - 20)).changepoints(), [20], atol=1)
+    spiky = np.repeat([0.0, 1.0], 100) + 1e4 * (T[:200] % 23 == 5)
+    assert_array_equal(qt.trend_filter(spiky).changepoints(), [100])
     for y in [1.0], np.zeros(30), 0.1 * T:
         assert len(qt.trend_filter(y).changepoints()) == 0
 

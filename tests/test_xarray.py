@@ -75,6 +75,14 @@ def test_a_failure_is_named_even_if_it_fills_its_chunk(cube):
         qx.trend_filter(cube, "time", lam=1, on_failure="raise")
 
 
+def test_series_may_be_named_by_objects_or_by_several_coordinates(cube):
+    expected = qx.trend_filter(cube, "time", lam=1).fitted
+    stacked = qx.trend_filter(cube.stack(place=["site", "depth"]).chunk(place=2), "time", lam=1)
+    assert_array_equal(stacked.fitted.unstack().transpose(*cube.dims), expected)
+    named = cube.assign_coords(site=np.array(["a", "b", "c"], dtype=object)).chunk(site=1)
+    assert_array_equal(qx.trend_filter(named, "time", lam=1).fitted, expected)
+
+
 def test_huge_chunks_are_split_into_whole_series():
     y = xr.DataArray(dask.array.zeros((2000, 30_000), chunks=(100, -1)), dims=["time", "cell"])
     times, cells = qx.trend_filter(y, "time").fitted.data.chunksize

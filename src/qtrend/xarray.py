@@ -157,7 +157,7 @@ def _map(job: _Job, y: xr.DataArray, dim: Hashable, x: Any, weights: Any) -> xr.
     outputs = xr.apply_ufunc(
         job,
         y,
-        *(xr.Variable(each, y[each].values) for each in others),
+        *(xr.Variable(each, [str(label) for label in y[each].values]) for each in others),
         *own_weights,
         input_core_dims=[[dim], *[[]] * len(others), *[[dim]] * len(own_weights)],
         output_core_dims=[*[[dim, *levels]] * len(job.curves), *[levels] * len(job.numbers), []],

@@ -35,30 +35,32 @@ def find_changes(
     x: Floats, rows: Rows, fitted: Floats, knots: Ints, tau: float, order: int, strictness: float
 ) -> Ints:
     """The sites at which new segments begin. `fitted` is the curve at `x`; `knots` are sites."""
-    residuals = rows.y - fitted[rows.site]
-    # A smooth fit passes under a short, tall excursion; these steps follow any of three rows.
+    if len(x) == 1:
+        return knots
+    # A fit may pass under a short, tall excursion; these steps follow any that lasts three rows.
     lam = 2.6 * min(tau, 1.0 - tau) * float(rows.weight.mean())
-    steps = fit_steps(rows.site, residuals, rows.weight, tau, lam, lam)
-    cuts = np.union1d(knots, np.flatnonzero(np.diff(steps)) + 1)
-    if len(cuts) == 0:
-        return cuts
-    edges = np.r_[0, rows.site.searchsorted(cuts), len(rows.y)]
+    levels = fit_steps(rows.site, rows.y, rows.weight, tau, lam, lam)
 
-    low, centre, high = np.quantile(fitted, [0.01, 0.5, 0.99])
+    low, centre, high = np.quantile(levels, [0.01, 0.5, 0.99])
     rounding = max(1e-9 * (high - low) + 256.0 * EPSILON * max(-low, high), 1e-200)
     # Exact steps between whole numbers are not rounded noise.
-    step = resolution(rows.y) if np.mean(np.abs(residuals) > rounding) > 0.1 else 0.0
-    rows = Rows(dithered(rows.y - centre, max(step, rounding)), rows.weight, rows.site)
+    step = resolution(rows.y) if np.mean(rows.y != levels[rows.site]) > 0.1 else 0.0
+    untied = Rows(dithered(rows.y - centre, max(step, rounding)), rows.weight, rows.site)
     along = np.ldexp(x, -math.frexp(x[-1] - x[0])[1])[rows.site]
 
-    def search(order: int) -> _Segments:
-        sample = Sample(along, rows.y, rows.weight, tau, order)
-        return _Segments(rows, sample, edges, rounding, strictness)
+    def search(order: int, cuts: Ints) -> _Segments:
+        edges = np.r_[0, rows.site.searchsorted(cuts), len(along)]
+        sample = Sample(along, untied.y, rows.weight, tau, order)
+        return _Segments(untied, sample, edges, rounding, strictness)
 
-    found = search(1)
-    # Sloping segments can take a flight of steps for a ramp, so they must earn their parameters.
-    if order > 1 and (sloping := search(order)).is_better_than(found):
-        found = sloping
+    found = search(1, np.flatnonzero(np.diff(levels)) + 1)
+    if order > 1:
+        missed = fit_steps(rows.site, rows.y - fitted[rows.site], rows.weight, tau, lam, lam)
+        cuts = np.union1d(knots, np.flatnonzero(np.diff(missed)) + 1)
+        # Segments so short that their polynomials pass through every row would show no noise.
+        sloping = search(order, cuts[np.unique(cuts // (2 * order + 1), return_index=True)[1]])
+        # Sloping segments can take a flight of steps for a ramp, so they must earn their place.
+        found = sloping if sloping.is_better_than(found) else found
     return rows.site[found.edges[1:-1]]
 
 
@@ -133,8 +135,8 @@ class _Segments:
         while True:
             cuts = np.flatnonzero(stale[1:-1]) + 1
             evidence[cuts] = weigh_cuts(sample, yardstick, edges, curve, cuts, self._scratch)
-            # Among equals, every other cut goes; going one by one would take quadratic time.
-            rank = evidence + 1e-9 * (np.arange(len(edges)) % 2)
+            # Among near equals, every other cut goes; going one by one would take quadratic time.
+            rank = evidence + 0.02 * (np.arange(len(edges)) % 2)
             is_least = (rank[1:-1] < rank[:-2]) & (rank[1:-1] <= rank[2:])
             weak = np.flatnonzero(is_least & (evidence[1:-1] < 1.0)) + 1
             if len(weak) == 0:
@@ -149,7 +151,10 @@ class _Segments:
         """A row's evidence is the least of three: by its fall in loss, by rarity, and a cap."""
         rows, (*_, tau, order), unit = self._rows, self._sample, self._noise.unit
         residuals = rows.y - self._curve
-        residuals[np.abs(residuals) <= 4.0 * self._rounding] = 0.0
+        # A tie on the curve says nothing of how far the other rows stray, unless they are few.
+        is_tied = np.abs(residuals) <= 4.0 * self._rounding
+        if is_tied.mean() < 1.0 - min(tau, 1.0 - tau) / 2.0:
+            residuals[is_tied] = 0.0
         losses = residuals * (tau - (residuals < 0.0))
         usual = local_mean(losses, _BLOCK) + self._rounding
         noise, zero = Noise(Rows(residuals / usual, rows.weight, rows.site), 0.0), 0.0 * usual
@@ -159,11 +164,9 @@ class _Segments:
         by_loss = 2.0 * cells / (_CELLS + 1e-9 - cells) / max(scale, 1e-9)
 
         # Under heavy tails a large fall is no surprise: -2 log of the share of rows that lose more.
-        # Rows on the curve say nothing of how far the others stray, unless nearly all are on it.
         cell = np.minimum(_CELLS * losses / (losses + usual), _CELLS - 1).astype(np.int64)
         beyond = sum_by(cell, rows.weight * (losses > 0.0), _CELLS)[::-1].cumsum()[::-1] / unit
-        total = max(beyond[0], noise.count * min(tau, 1.0 - tau) / 2.0)
-        by_rarity = -2.0 * np.log((np.append(beyond, beyond[-1]) + 1.0) / (total + 1.0))
+        by_rarity = -2.0 * np.log((np.append(beyond, beyond[-1]) + 1.0) / (beyond[0] + 1.0))
 
         # A polynomial can pass through `order` outliers, so a change takes two rows more.
         table = np.minimum(np.minimum(by_loss, by_rarity) / self._price, 1.0 / (order + 1.5))
