@@ -63,7 +63,7 @@ def command(largest):
     for file, shape, dtype, options, call in [
         ("grey.png", (64, 64), "u1", "--lam 0.5", partial(qt.denoise, lam=0.5)),
         ("colour.png", (512, 512, 3), "u1", "", partial(qt.denoise, channel_axis=-1)),
-        ("stack.tif", (16, 256, 256), "u2", "--lam 0.3", partial(qt.denoise, lam=0.3)),
+        ("stack.tif", (16, 128, 128), "u2", "--lam 0.3", partial(qt.denoise, lam=0.3)),
         ("float.tif", (1024, 1024), "f4", "--cart", qt.dyadic_cart),
     ]:
         if math.prod(shape) <= largest:

@@ -18,6 +18,7 @@ from qtrend._solvers.dyadic import Halvings
 from qtrend._threads import in_threads, thread_count
 
 _at = np.uint64  # An index of this type is spared the test for being negative.
+_MAGNITUDE = 2**63 - 1
 _TIE = 64.0 * EPSILON
 _THREADED_CELLS = 50_000
 _MOST_THREADS = 4
@@ -26,9 +27,10 @@ _MOST_THREADS = 4
 
 @dataclass(frozen=True)
 class _Tiling:
-    """Box k, in C order, has the values `y[starts[k]:starts[k + 1]]`, rising."""
+    """Box k, in C order, has the values `keys[starts[k]:starts[k + 1]]`, rising."""
 
-    y: Floats
+    keys: Ints
+    """Floats as integers in the same order, which compare sooner; see `_value`."""
     weight: Floats | None
     starts: Ints
     intervals: tuple[Ints, ...]
@@ -42,14 +44,14 @@ class _Tiling:
         before, after = math.prod(counts[:axis]), math.prod(counts[axis + 1 :])
         if spare is None:
             weight = None if self.weight is None else np.empty_like(self.weight)
-            spare = _Tiling(np.empty_like(self.y), weight, np.empty_like(self.starts), ())
+            spare = _Tiling(np.empty_like(self.keys), weight, np.empty_like(self.starts), ())
         merged = _Tiling(
-            spare.y,
+            spare.keys,
             spare.weight,
             spare.starts[: before * len(intervals) * after + 1],
             (*self.intervals[:axis], intervals, *self.intervals[axis + 1 :]),
         )
-        runs = self.y, self.weight, self.starts, merged.y, merged.weight, merged.starts
+        runs = self.keys, self.weight, self.starts, merged.keys, merged.weight, merged.starts
         _merge_along(*runs, first_parts, before, after)
         return merged
 
@@ -61,35 +63,42 @@ def measure_boxes(
     shape = [len(each.start) for each in axes]
     levels, losses = np.empty(math.prod(shape)), np.empty(math.prod(shape))
 
-    def along(tiling: _Tiling, axis: int) -> Iterator[_Tiling]:
-        yield tiling
-        spare = None
-        for done, (intervals, first_parts) in enumerate(axes[axis].rounds):
-            finer, tiling = tiling, tiling.coarser(axis, intervals, first_parts, spare)
-            # The first tiling is the caller's, and those of axis 0 wait for their threads.
-            spare = finer if done and axis else None
-            yield tiling
-
-    def measure(tiling: _Tiling, axis: int = 1, rows: Ints | None = None) -> None:
-        """`rows` number the boxes on the axes already fixed."""
-        intervals = tiling.intervals[axis - 1]
-        rows = np.zeros(1, np.int64) if rows is None else rows
-        if axis < len(axes):
-            rows = np.add.outer(rows * shape[axis - 1], intervals).ravel()
-            for each in along(tiling, axis):
-                measure(each, axis + 1, rows)
-        else:
+    def measure(branch: _Tiling) -> None:
+        for tiling in _onwards(branch, axes, 1):
             _progress.report(_progress.FITTING)
-            runs = tiling.y, tiling.weight, tiling.starts
-            _measure(*runs, tau, rows * shape[-1], intervals, levels, losses)
+            rows = np.zeros(1, np.int64)
+            for intervals, count in zip(tiling.intervals[:-1], shape[1:], strict=True):
+                rows = np.add.outer(rows, intervals).ravel() * count
+            runs = tiling.keys, tiling.weight, tiling.starts
+            _measure(*runs, tau, rows, tiling.intervals[-1], levels, losses)
 
-    tilings = along(_cells(y, weight), 0)
+    branches = _along(_cells(y, weight), axes, 0)
     batch = min(thread_count(), _MOST_THREADS) if y.ndim > 1 and y.size >= _THREADED_CELLS else 1
-    while in_threads(measure, list(islice(tilings, batch))):
+    while in_threads(measure, list(islice(branches, batch))):
         pass
     if (common := _common_weight(weight)) not in (None, 1.0):
         losses *= common
     return levels, losses
+
+
+def _along(tiling: _Tiling, axes: list[Halvings], axis: int) -> Iterator[_Tiling]:
+    """`tiling`, and each coarser one along `axis`."""
+    yield tiling
+    spare = None
+    for done, (intervals, first_parts) in enumerate(axes[axis].rounds):
+        finer, tiling = tiling, tiling.coarser(axis, intervals, first_parts, spare)
+        # The first tiling is the caller's, and those of axis 0 wait for their threads.
+        spare = finer if done and axis else None
+        yield tiling
+
+
+def _onwards(tiling: _Tiling, axes: list[Halvings], axis: int) -> Iterator[_Tiling]:
+    """`tiling`, and each coarser one along any axes from `axis` on."""
+    if axis == len(axes):
+        yield tiling
+    else:
+        for each in _along(tiling, axes, axis):
+            yield from _onwards(each, axes, axis + 1)
 
 
 def _common_weight(weight: Floats) -> float | None:
@@ -103,15 +112,22 @@ def _cells(y: Floats, weight: Floats) -> _Tiling:
     starts = np.zeros(y.size + 1, np.int64)
     np.cumsum(used, out=starts[1:])
     unequal = weight[used] if _common_weight(weight) is None else None
-    return _Tiling(y[used], unequal, starts, tuple(np.arange(side) for side in y.shape))
+    bits = y[used].view(np.int64)
+    keys = bits ^ ((bits >> 63) & _MAGNITUDE)  # As bits, negative floats are in reverse order.
+    return _Tiling(keys, unequal, starts, tuple(np.arange(side) for side in y.shape))
+
+
+@inlined
+def _value(key: int) -> float:
+    return float(np.int64(key ^ ((key >> 63) & _MAGNITUDE)).view(np.float64))
 
 
 @kernel
 def _merge_along(
-    y: Floats,
+    keys: Ints,
     weight: Floats | None,
     starts: Ints,
-    new_y: Floats,
+    new_keys: Ints,
     new_weight: Floats | None,
     new_starts: Ints,
     first_parts: Ints,
@@ -127,18 +143,18 @@ def _merge_along(
                 left = starts[part], starts[part + 1]
                 right = (starts[part + after], starts[part + after + 1]) if is_pair else (0, 0)
                 new_starts[box] = filled
-                filled = _merge(y, weight, left, right, new_y, new_weight, filled)
+                filled = _merge(keys, weight, left, right, new_keys, new_weight, filled)
                 box += 1
     new_starts[box] = filled
 
 
 @inlined
 def _merge(
-    y: Floats,
+    keys: Ints,
     weight: Floats | None,
     left: tuple[int, int],
     right: tuple[int, int],
-    new_y: Floats,
+    new_keys: Ints,
     new_weight: Floats | None,
     low: int,
 ) -> int:
@@ -147,23 +163,23 @@ def _merge(
     end = high = low + (i_end - i) + (j_end - j)
     while i < i_end and j < j_end:
         for _ in range(min(i_end - i, j_end - j)):
-            first, second = y[_at(i)], y[_at(j)]
+            first, second = keys[_at(i)], keys[_at(j)]
             is_right = second < first
-            new_y[_at(low)] = min(first, second)
+            new_keys[_at(low)] = min(first, second)
             if weight is not None and new_weight is not None:
                 new_weight[_at(low)] = _either(is_right, weight[_at(j)], weight[_at(i)])
             i, j, low = i + 1 - is_right, j + is_right, low + 1
 
-            first, second = y[_at(i_end - 1)], y[_at(j_end - 1)]
+            first, second = keys[_at(i_end - 1)], keys[_at(j_end - 1)]
             is_left = second < first
-            new_y[_at(high - 1)] = max(first, second)
+            new_keys[_at(high - 1)] = max(first, second)
             if weight is not None and new_weight is not None:
                 last = _either(is_left, weight[_at(i_end - 1)], weight[_at(j_end - 1)])
                 new_weight[_at(high - 1)] = last
             i_end, j_end, high = i_end - is_left, j_end - 1 + is_left, high - 1
     rest = i if i < i_end else j
     for k in range(high - low):
-        new_y[_at(low + k)] = y[_at(rest + k)]
+        new_keys[_at(low + k)] = keys[_at(rest + k)]
         if weight is not None and new_weight is not None:
             new_weight[_at(low + k)] = weight[_at(rest + k)]
     return end
@@ -177,7 +193,7 @@ def _either(is_first: bool, first: float, second: float) -> float:
 
 @vector_kernel
 def _measure(
-    y: Floats,
+    keys: Ints,
     weight: Floats | None,
     starts: Ints,
     tau: float,
@@ -195,10 +211,11 @@ def _measure(
             level, loss = np.nan, 0.0
             if start < end:
                 near, far = _quantile(weight, start, end, tau)
-                value = y[_at(near)]
-                level = 0.5 * (value + y[_at(far)])
+                value = _value(keys[_at(near)])
+                level = 0.5 * (value + _value(keys[_at(far)]))
                 for k in range(_at(start), _at(end)):
-                    term = larger(tau * (y[k] - value), (tau - 1.0) * (y[k] - value))
+                    residual = _value(keys[k]) - value
+                    term = larger(tau * residual, (tau - 1.0) * residual)
                     loss += term if weight is None else term * weight[k]
             levels[_at(row + column)], losses[_at(row + column)] = level, loss
 
