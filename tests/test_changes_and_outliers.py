@@ -73,6 +73,15 @@ def test_data_without_noise_give_their_changes():
         assert len(qt.trend_filter(y).changepoints()) == 0
 
 
+@pytest.mark.parametrize("scale", [1, 1e-3])
+def test_heavy_weights_do_not_pass_for_evidence(rng, scale):
+    for _ in range(3):
+        y, weights = rng.normal(size=400), scale * rng.integers(200, 900, 400)
+        assert len(qt.trend_filter(y, weights=weights).changepoints()) == 0
+        fit = qt.trend_filter(y + 4 * (T[:400] >= 150), weights=weights)
+        assert_allclose(fit.changepoints(), [150], atol=2)
+
+
 def test_a_change_in_spread_shows_in_an_outer_quantile(rng):
     y = rng.normal(size=1000) * np.where(T < 500, 1, 3)
     assert len(qt.trend_filter(y, order=1).changepoints()) == 0

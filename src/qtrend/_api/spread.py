@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 _LONG_ROWS = 20_000
 _FEW_BATCHES = 32
-_SECONDS_PER_PROCESS = 2.0
+_SECONDS_PER_PROCESS = 1.5
 
 
 def spread(

@@ -13,7 +13,7 @@ from qtrend._inputs.axis import time_index
 from qtrend._inputs.columns import Container, is_pandas, require_same_rows
 from qtrend._inputs.series import Positions, Series, read_series, read_weights
 
-Values = Mapping[Hashable, Floats]
+Values = Mapping[Any, Floats]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class ArrayLayout:
         joined = np.full(self.shape if taus is None else (*self.shape, len(taus)), np.nan)
         by_series = np.moveaxis(joined, self.axis, len(self.shape) - 1)
         for name, each in values.items():
-            by_series[name] = each  # type: ignore[call-overload]
+            by_series[name] = each
         return joined
 
 
@@ -161,7 +161,7 @@ def _split(name: str, stack: Any, axis: Any) -> tuple[dict[Hashable, Any], Layou
     if isinstance(stack, list | tuple):  # Each item is a series, whatever their lengths.
         stack, axis = dict(enumerate(stack)), 0 if axis in (1, -1) else axis
     dimensions = 1 if isinstance(stack, Mapping) else len(stack.shape)
-    is_columnar = hasattr(stack, "schema")
+    is_columnar = hasattr(type(stack), "schema")
     axis = _read_axis_number(axis, 1 if is_columnar else dimensions)
 
     if isinstance(stack, Mapping):

@@ -32,9 +32,11 @@ class Yardstick(NamedTuple):
     usual: Floats
     """The usual loss near each row."""
     table: Floats
-    """The evidence per unit weight, at even steps of fall / (fall + usual) from 0 to 1."""
+    """An observation's evidence, at even steps of fall / (fall + usual) from 0 to 1."""
+    unit: float
+    """The weight of one observation."""
     inflation: float
-    """How many rows of a long segment are worth one independent one."""
+    """How many observations of a long segment are worth one independent one."""
 
 
 @kernel
@@ -81,7 +83,7 @@ def _nodes(sample: Sample, start: int, stop: int) -> Ints:
     """Of the best polynomial for these rows; fewer than `order` if they have fewer distinct x."""
     x, y, weight = sample.x[start:stop], sample.y[start:stop], sample.weight[start:stop]
     keys, masses, rows = np.empty(len(x)), np.empty(len(x)), np.empty(len(x), np.int64)
-    nodes, known, settled = np.empty(sample.order, np.int64), np.int64(0), 0
+    nodes, known, settled = np.empty(sample.order, np.int64), 0, 0
     for step in range(_MOST_STEPS):
         free, usable, wanted = step % sample.order, 0, 0.0
         curve = _through(sample, nodes[:known], start, stop)
@@ -127,19 +129,21 @@ def weigh(
     sample: Sample, yardstick: Yardstick, edges: Ints, curve: Floats, simpler: Floats
 ) -> float:
     """For the segments within `edges`, whose polynomials are in `curve`, against fewer."""
-    start, table, total = edges[0], yardstick.table, 0.0
-    for i in range(start, edges[-1]):
-        row = np.uint64(i)
-        fall = _fall(sample.y[row], sample.tau, curve[row], simpler[row])
-        place = (len(table) - 1) * (1.0 - 1.0 / (1.0 + abs(fall) / yardstick.usual[row]))
-        cell = min(int(place), len(table) - 2) if place > 0.0 else 0
-        size = table[cell] + (place - cell) * (table[cell + 1] - table[cell])
-        total += sample.weight[row] * np.copysign(size, fall)
-    # However correlated, the rows of a short segment are worth one observation.
-    shortest = len(curve)
+    table, total, lightest = yardstick.table, 0.0, np.inf
     for k in range(len(edges) - 1):
-        shortest = min(shortest, edges[k + 1] - edges[k])
-    return float(total * (shortest + yardstick.inflation - 1.0) / (shortest * yardstick.inflation))
+        weight = 0.0
+        for i in range(edges[k], edges[k + 1]):
+            row = np.uint64(i)
+            fall = _fall(sample.y[row], sample.tau, curve[row], simpler[row])
+            place = (len(table) - 1) * (1.0 - 1.0 / (1.0 + abs(fall) / yardstick.usual[row]))
+            cell = min(int(place), len(table) - 2) if place > 0.0 else 0
+            size = table[cell] + (place - cell) * (table[cell + 1] - table[cell])
+            total += sample.weight[row] * np.copysign(size, fall)
+            weight += sample.weight[row]
+        lightest = min(lightest, weight)
+    # However correlated, the observations of a short segment are worth one.
+    count, inflation = max(lightest / yardstick.unit, 1.0), yardstick.inflation
+    return float(total / yardstick.unit * (count + inflation - 1.0) / (count * inflation))
 
 
 @kernel

@@ -170,4 +170,4 @@ class _Segments:
 
         # A polynomial can pass through `order` outliers, so a change takes two rows more.
         table = np.minimum(np.minimum(by_loss, by_rarity) / self._price, 1.0 / (order + 1.5))
-        return Yardstick(usual, table / unit, max(noise.inflation(zero), least_inflation))
+        return Yardstick(usual, table, unit, max(noise.inflation(zero), least_inflation))

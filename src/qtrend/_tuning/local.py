@@ -14,4 +14,5 @@ def local_mean(sizes: Floats, block: int) -> Floats:
     means = blocks[:, : length - length // 5].mean(axis=1)
     means = np.median(sliding_window_view(np.pad(means, 2, "edge"), 5), axis=1)
     means = np.maximum(means, np.median(means) / 3.0)
-    return np.interp(np.arange(len(sizes)), (np.arange(count) + 0.5) * length, means)
+    usual: Floats = np.interp(np.arange(len(sizes)), (np.arange(count) + 0.5) * length, means)
+    return usual
