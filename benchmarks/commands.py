@@ -23,7 +23,9 @@ SMALL = {
 }
 IMPORTS = "import click, numba, numpy, pandas, scipy.linalg"
 FIT_ONLY = """
-import sys, numpy as np, qtrend as qt
+import atexit, gc, sys
+gc.set_threshold(200_000), atexit.register(gc.freeze)  # As the command does.
+import numpy as np, qtrend as qt
 data = np.load(sys.argv[1])
 qt.trend_filter(data["y"], x=data.get("x"), lam=1000).fitted
 """
