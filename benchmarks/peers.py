@@ -1,6 +1,7 @@
 """General solvers on the same problems. Each returns its seconds and its curves, or None."""
 
 import importlib.util
+import math
 import shutil
 import subprocess
 import tempfile
@@ -12,13 +13,22 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 
-def quantreg(y, taus, order, lam):
-    """The time is that of `rq.fit.sfn` alone, without starting R or building its input."""
+def penalty(n, order, x=None):
+    """The matrix whose 1-norm is the roughness, for distinct rising x."""
+    x, matrix = np.arange(float(n)) if x is None else x, sparse.identity(n, format="csr")
+    for k in range(1, order):
+        matrix = sparse.diags(1 / (x[k:] - x[:-k])) @ (matrix[1:] - matrix[:-1])
+    return (math.factorial(order - 1) * (matrix[1:] - matrix[:-1])).tocsr().sorted_indices()
+
+
+def quantreg(y, taus, order, lam, x=None):
+    """The time is that of `rq.fit.sfn` alone; with several lams, their total."""
     with tempfile.TemporaryDirectory() as folder:
         given, fitted = Path(folder, "y"), Path(folder, "fit")
-        np.asarray(y, float).tofile(given)
+        np.r_[y, penalty(len(y), order, x).data].tofile(given)
+        repeats = 5 if len(y) * np.size(lam) <= 10**4 else 1
         script = Path(__file__).with_name("quantreg.R")
-        arguments = map(str, (script, given, fitted, order, *taus, lam))
+        arguments = map(str, (script, given, fitted, order, *taus, repeats, *np.atleast_1d(lam)))
         if subprocess.run(["Rscript", *arguments], capture_output=True, check=False).returncode:
             return None
         result = np.fromfile(fitted)
@@ -27,10 +37,8 @@ def quantreg(y, taus, order, lam):
 
 def _hinges(y, taus, order, lam):
     """Minimise Σ max(lo·e, hi·e) with e = b - Aθ, subject to Gθ ≥ 0."""
-    n, differences = len(y), sparse.identity(len(y), format="csr")
-    for _ in range(order):
-        differences = differences[1:] - differences[:-1]
-    one = sparse.vstack([sparse.identity(n), differences])
+    n = len(y)
+    one = sparse.vstack([sparse.identity(n), penalty(n, order)])
     a = sparse.block_diag([one] * len(taus), format="csc")
     b = np.tile(np.r_[y, np.zeros(n - order)], len(taus))
     hi = np.concatenate([np.r_[np.full(n, tau), np.full(n - order, lam)] for tau in taus])
@@ -82,7 +90,7 @@ def installed():
     return found
 
 
-def objective(y, curves, taus, order, lam):
+def objective(y, curves, taus, order, lam, x=None):
     residuals = np.asarray(y, float)[:, None] - curves
     loss = np.maximum(np.multiply(taus, residuals), np.subtract(taus, 1) * residuals).sum()
-    return loss + lam * abs(np.diff(curves, order, axis=0)).sum()
+    return loss + lam * abs(penalty(len(y), order, x) @ curves).sum()

@@ -1,5 +1,12 @@
 """Times of warm public calls, certificate included, beside the peers on the same inputs."""
 
+import math
+import re
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import peers
@@ -7,7 +14,7 @@ from measure import DATA, best_time, header, row, show
 
 import qtrend as qt
 
-LARGEST = {"quantreg": 10**6, "Clarabel": 10**5, "HiGHS": 10**4}
+NAMES = "quantreg", "Clarabel", "HiGHS"
 
 
 def signals(n):
@@ -47,34 +54,35 @@ def against(name, y, taus, order, lam, seconds, optimum):
     return f"{show(result[0])}, **{result[0] / seconds:.0f}×**, {excess:+.1g}"
 
 
-def compare(label, y, tau, order, lam):
+def compare(label, y, tau, order, lam, with_all=True):
     seconds, fit = timed(y, tau=tau, order=order, lam=lam)
+    reach = {"quantreg": 10**6 if order <= 2 else 10**5, "Clarabel": 10**5, "HiGHS": 10**4}
     cells = [
         against(name, y, [tau], order, lam, seconds, fit.objective)
-        if len(y) <= largest / (10 if order > 2 and name == "quantreg" else 1)
+        if len(y) <= reach[name] and (with_all or name == "quantreg")
         else ""
-        for name, largest in LARGEST.items()
+        for name in NAMES
     ]
     row(order, f"{len(y):,}", label, tau, f"{lam:.3g}", show(seconds), *cells)
 
 
 def simulated(largest):
-    header("Order", "n", "Signal", "τ", "lam", "qtrend", *LARGEST)
+    header("Order", "n", "Signal", "τ", "lam", "qtrend", *NAMES)
     for order in 1, 2, 3, 4:
         for n in (n for n in (10**3, 10**4, 10**5, 10**6) if n <= largest):
             for label, y, tau in signals(n):
-                compare(label, y, tau, order, usual_lam(n, order))
+                compare(label, y, tau, order, usual_lam(n, order), tau == 0.5 or n == 10**3)
 
 
 def recorded(largest):
-    header("Order", "n", "Data", "τ", "lam", "qtrend", *LARGEST)
+    header("Order", "n", "Data", "τ", "lam", "qtrend", *NAMES)
     for label, name, column, tau in [
         ("sensor day", "spod_day.csv.gz", "c", 0.05),
         ("ECG", "ecg_mitbih_100.csv.gz", "MLII", 0.5),
     ]:
         if (y := recording(name, column)) is not None:
             for lam in 10, 100, 1000, 30_000:
-                compare(label, y[:largest], tau, 2, lam)
+                compare(label, y[:largest], tau, 2, lam, lam == 10)
 
 
 def variants(largest):
@@ -90,6 +98,97 @@ def variants(largest):
                 bound, bic, cv = (timed(y, **options, **other)[0] for other in others)
                 ratios = (f"{each / one:.1f}×" for each in (bound, auto, bic, cv))
                 row(order, f"{n:,}", label, show(one), *ratios)
+
+
+def paths(largest):
+    header("Order", "Signal", "qtrend", "quantreg")
+    n, lams = min(largest, 10**4), np.logspace(1, 4.5, 300)
+    label, y, tau = next(signals(n))
+    for order in 1, 2, 3:
+        call = partial(qt.trend_path, y, tau=tau, order=order, lams=lams)
+        seconds, _ = best_time(lambda call=call: [fit.fitted for fit in call()])
+        peer = "quantreg" in PEERS and peers.quantreg(y, [tau], order, lams)
+        row(
+            order,
+            label,
+            show(seconds),
+            f"{show(peer[0])}, **{peer[0] / seconds:.0f}×**" if peer else "",
+        )
+
+
+def drawn(rng, largest):
+    """A problem that nothing was tuned to, and its description."""
+    n, order = min(int(10 ** rng.uniform(2, 4.7)), largest), int(rng.choice([1, 2, 2, 3, 4]))
+    steps = {"even": np.ones(n), "random": rng.exponential(size=n) + 0.01}
+    steps["gappy"] = np.where(rng.random(n) < 0.01, 50.0, 1.0)
+    spacing = rng.choice(list(steps))
+    x = np.cumsum(steps[spacing])
+    t = x / x[-1]
+    shapes = {"flat": 0 * t, "Doppler": 9 * np.sqrt(t * (1 - t)) * np.sin(2.1 * np.pi / (t + 0.05))}
+    shapes |= {"walk": np.cumsum(rng.normal(size=n)) / 5, "peaks": 40 * np.sin(31 * t) ** 60}
+    noises = {"normal": rng.normal(size=n), "Pareto": rng.pareto(1.2, n)}
+    noises |= {
+        "tiny": 1e-3 * rng.laplace(size=n),
+        "zeros": rng.gamma(2, size=n) * (rng.random(n) < 0.3),
+    }
+    shape, noise, is_tied = rng.choice(list(shapes)), rng.choice(list(noises)), rng.random() < 0.3
+    y = shapes[shape] + noises[noise]
+    tau, length = rng.choice([0.01, 0.1, 0.5, 0.5, 0.75, 0.98]), (n / 2) ** rng.random()
+    lam = 0.5 * min(tau, 1 - tau) * length**order / math.factorial(order)
+    label = f"{shape}, {noise}{', rounded' * is_tied}, {spacing} x"
+    return label, y.round() if is_tied else y, {"x": x, "tau": tau, "order": order, "lam": lam}
+
+
+def survey(largest):
+    """The worst of many random problems, among those that quantreg solves."""
+    if "quantreg" not in PEERS:
+        return
+    results = []
+    for seed in range(100):
+        label, y, options = drawn(np.random.default_rng([7, seed]), largest)
+        (x, tau, order, lam), (seconds, fit) = options.values(), timed(y, **options)
+        peer = peers.quantreg(y, [tau], order, lam, x)
+        excess = (
+            np.inf
+            if peer is None
+            else peers.objective(y, peer[1], [tau], order, lam, x) - fit.objective
+        )
+        ratio = peer[0] / seconds if excess <= 1e-4 * fit.objective + 1e-6 else np.nan
+        facts = f"{len(y):,}", label, tau, f"{lam:.3g}", len(fit.knots), show(seconds)
+        results.append((ratio, order, len(y), facts))
+    header("Order", "Problems", "quantreg misses", "Least ratio", "Median", "Median from n = 3,000")
+    for order in 1, 2, 3, 4:
+        ratios, sizes = np.array([(r, n) for r, each, n, _ in results if each == order]).T
+        figures = (
+            np.nanmin(ratios),
+            np.nanmedian(ratios),
+            np.nanmedian(ratios[sizes >= min(3000, sizes.max())]),
+        )
+        row(order, len(ratios), np.isnan(ratios).sum(), *(f"{each:.1f}×" for each in figures))
+    header("Ratio", "Order", "n", "Data", "τ", "lam", "Knots", "qtrend")
+    for ratio, order, _, facts in sorted(each for each in results if each[0] > 0)[:8]:
+        row(f"{ratio:.1f}×", order, *facts)
+
+
+def growth(largest):
+    header("Order", "lam", "n = 10⁶", "n = 10⁷", "Ratio", "Peak bytes a point")
+    sizes = min(largest // 10, 10**6), min(largest, 10**7)
+    for order, lam in (1, None), (2, None), (2, 10), (3, None), (4, None):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            (small, large), peak = fresh.submit(grow, sizes, order, lam).result()
+        row(order, lam or "usual", show(small), show(large), f"{large / small:.1f}×", round(peak))
+
+
+def grow(sizes, order, lam):
+    series = [next(signals(n))[1] for n in sizes]
+    timed(series[0][:50_000], order=order, lam=usual_lam(50_000, order))
+    before = resident("VmRSS")
+    seconds = [timed(y, order=order, lam=lam or usual_lam(len(y), order))[0] for y in series]
+    return seconds, (resident("VmHWM") - before) / sizes[-1]
+
+
+def resident(kind):
+    return 1024 * int(re.search(rf"{kind}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def joint(largest):
@@ -122,4 +221,4 @@ def shapes(largest):
 
 
 PEERS = peers.installed()
-SECTIONS = simulated, recorded, variants, joint, shapes
+SECTIONS = simulated, recorded, paths, survey, growth, variants, joint, shapes

@@ -117,7 +117,7 @@ def test_random_x_with_tiny_gaps(rng, order):
     assert_certified(fit, y)
 
 
-@pytest.mark.parametrize(("order", "gap"), [(2, 1e9), (3, 1e6), (4, 1e4)])
+@pytest.mark.parametrize(("order", "gap"), [(2, 1e9), (3, 1e8), (4, 1e6)])
 def test_a_long_gap_in_x(order, gap):
     y, steps = wave(300), np.arange(300)
     x = steps + gap * (steps >= 150)
@@ -127,7 +127,7 @@ def test_a_long_gap_in_x(order, gap):
 def test_what_double_precision_cannot_certify_is_refused():
     steps = np.arange(300)
     with pytest.raises(qt.ConvergenceError, match="Try a lower order"):
-        qt.trend_filter(wave(300), x=steps + 3e5 * (steps > 150), order=6, lam=3.0)
+        qt.trend_filter(wave(300), x=steps + 3e9 * (steps > 150), order=6, lam=3.0)
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])

@@ -46,10 +46,14 @@ def test_the_first_run_says_it_compiles_and_the_second_does_not(tmp_path):
 
 @on_linux
 @pytest.mark.parametrize(
-    ("n", "tau", "lam"),
-    [(10**6, 0.5, 1.2e5), (10**6, 0.5, 3.0), (10**5, np.linspace(0.1, 0.9, 9).tolist(), 2000.0)],
+    ("n", "tau", "lam", "most"),
+    [
+        (10**6, 0.5, 1.2e5, 250),
+        (10**6, 0.5, 3.0, 250),
+        (10**5, np.linspace(0.1, 0.9, 9).tolist(), 2000.0, 400),
+    ],
 )
-def test_memory_stays_under_400_bytes_a_point(n, tau, lam):
+def test_bytes_a_point(n, tau, lam, most):
     code = f"""
 import re, numpy as np, qtrend as qt
 def resident(kind):
@@ -60,7 +64,7 @@ before = resident("VmRSS")
 qt.trend_filter(y, tau={tau}, lam={lam}).fitted
 print(1024 * (resident("VmHWM") - before))
 """
-    assert int(python(code).stdout) < 400 * n * np.size(tau)
+    assert int(python(code).stdout) < most * n * np.size(tau)
 
 
 @on_linux

@@ -51,14 +51,3 @@ def assert_exact(problem, form):
     roughness = float(abs(penalty @ oracle_exact.rationals(fit.fitted[first])).sum())
     blur = float(abs(penalty).sum()) * (10 * rounding + 1e-8 * scale)
     assert abs(fit.roughness - roughness) <= 1e-9 * roughness + blur, (fit.roughness, roughness)
-
-
-def check(rng):
-    problem, form = draw(rng)
-    try:
-        assert_exact(problem, form)
-    except qt.ConvergenceError:
-        steps = np.diff(np.unique(problem["x"]))
-        if problem["order"] < 3 or steps.max() < 1e5 * steps.min():
-            raise
-        return "refused: order 3 or 4, with steps in x that span over five decades"
