@@ -77,6 +77,16 @@ def test_the_multiplier_of_a_bound_gives_the_same_optimum():
     assert qt.lasso(X, y, bound=1e6).lam == 0
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_bound_that_leaves_room_to_interpolate(seed):
+    X, y = problem(8, 40, seed)
+    X *= 2.0 ** np.random.default_rng(seed).integers(-8, 9, 40)
+    bound = 2 * qt.lasso(X, y, lam=1e-6).roughness
+    fit = qt.lasso(X, y, bound=bound)
+    assert (fit.loss, fit.lam) == pytest.approx((0, 0), abs=1e-10)
+    assert fit.roughness <= bound * (1 + 1e-12)
+
+
 def hard_problems():
     rng = np.random.default_rng(0)
     X, y = problem(1500, 8)

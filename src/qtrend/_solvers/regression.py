@@ -133,4 +133,5 @@ def audit(
     reach = prices + _DUAL_ROUNDING * tolerance.weight
     excess = 1.0 - 1.0 / max(float((np.abs(products) / reach).max()), 1.0)
     gap = tolerance.gap(float(gap + excess * costs.sum()), excess, loss)
+    gap = min(gap, loss + float(costs.sum()))  # A dual of 0 shows as much.
     return Outcome(vertex, loss, gap, tolerance.allowance)

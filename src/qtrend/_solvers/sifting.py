@@ -14,14 +14,7 @@ import numpy as np
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
 from qtrend._solvers.newton import newton_step
-from qtrend._solvers.regression import (
-    Misfit,
-    Outcome,
-    Regression,
-    Vertex,
-    audit,
-    rounding,
-)
+from qtrend._solvers.regression import Misfit, Outcome, Regression, Vertex, audit, rounding
 from qtrend._solvers.simplex import Tableau
 
 _MAX_ROUNDS, _MAX_NEWTON_STEPS = 100, 15
@@ -30,7 +23,7 @@ _EASY_ROUNDS, _GROWTH = 4, 1.3
 _SMALL_TABLE = 30_000
 _NEW_COLUMNS, _NEW_SHARE = 60, 0.7
 _FEW_ROWS, _CLOSE_PER_COLUMN, _THINNING = 100, 4.0, 0.4
-_JITTER, _LEAST_PRICE = 1e-10, 2e-14
+_JITTER, _LEAST_PRICE = 1e-10, 1e-14
 
 
 @dataclass(frozen=True)
