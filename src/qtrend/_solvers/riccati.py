@@ -145,6 +145,12 @@ def _shear(triangle: Floats, k: int, step: float, width: int) -> None:
 
 
 @inlined
+def _is_needed(shears: Floats, stage: int, k: int, sweep: int) -> bool:
+    """From one site to the next most steps are 0, and skipping them shortens the recursion."""
+    return k == sweep or (k > sweep and bool(shears[stage, 1] != 0.0))
+
+
+@inlined
 def _merge(triangle: Floats, pending: Floats, row: Floats, base: int, r: int) -> None:
     """Move the rows that one curve has gathered alone into the joint cost."""
     for k in range(r):
@@ -215,9 +221,8 @@ def _factor(
         gains[stage, width + 1] = kept if is_last else 1.0 - row[base + r - 1]
         for sweep in range(r - 2, -1, -1):
             for k in range(r - 1):
-                step = shears[stage, k * (k + 1) // 2 + sweep] if k >= sweep else 0.0
-                if step != 0.0:  # Most are 0 where every site is a candidate.
-                    _shear(triangle, base + k, step, width)
+                if _is_needed(shears, stage, k, sweep):
+                    _shear(triangle, base + k, shears[stage, k * (k + 1) // 2 + sweep], width)
     if owners is not None:
         for curve in range(width // r):
             _merge(triangle, pending[curve], row, curve * r, r)
@@ -270,7 +275,7 @@ def _solve(
                 steps[origin + stage, k] = state[base + k]
         for sweep in range(r - 2, -1, -1):
             for k in range(r - 1):
-                if k >= sweep:
+                if _is_needed(shears, stage, k, sweep):
                     state[base + k + 1] += shears[stage, k * (k + 1) // 2 + sweep] * state[base + k]
     if only_costates:
         for k in range(width):
@@ -291,7 +296,7 @@ def _solve(
             base = 0 if owners is None else owners[jumps + stage] * r
             for sweep in range(r - 1):
                 for k in range(r - 2, -1, -1):
-                    if k >= sweep:
+                    if _is_needed(shears, stage, k, sweep):
                         step = shears[stage, k * (k + 1) // 2 + sweep]
                         state[base + k] += step * state[base + k + 1]
             top, jump = base + r - 1, force[jumps + stage]

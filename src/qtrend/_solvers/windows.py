@@ -5,8 +5,9 @@ middle of their overlap, in the curve and in its dual, and can be joined there. 
 and takes its own number of iterations. The certificate then checks the joined whole.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,9 @@ from qtrend import _progress
 from qtrend._arrays import Floats
 from qtrend._solvers import rounds
 from qtrend._solvers.certificate import Candidate, audit
-from qtrend._solvers.program import Program
+from qtrend._solvers.program import Chain, Program
 from qtrend._solvers.spline import Spline
+from qtrend._threads import in_threads, thread_count
 
 _OVERLAP, _LEAST_OVERLAP = 200.0, 600
 """In lengths of the curve, and in sites."""
@@ -36,10 +38,8 @@ def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None
     duals = np.empty(len(chain.y))
     parts: list[list[NDArray[Any]]] = []
     before = None
-    for first, end in zip(edges, edges[1:] + overlap, strict=False):
-        _progress.report(_progress.FITTING)
-        window = replace(program, chain=chain.window(first, end))
-        latest = rounds.solve(window, lams, free, None, "screen" if screen else "exact")
+    spans = list(zip(edges, edges[1:] + overlap, strict=False))
+    for first, window, latest in _solve_each(program, lams, spans, screen):
         seam = 0 if before is None else _seam(before, latest, overlap, screen)
         if seam is None:
             return None
@@ -50,7 +50,7 @@ def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None
             kept = parts[-1][0].searchsorted(first + seam)
             parts[-1] = [column[:kept] for column in parts[-1]]
         parts.append([column[spline.starts.searchsorted(seam) :] for column in columns])
-        mine = pair.group_duals[0][pair.labels[0][window.chain.site.searchsorted(seam) :]]
+        mine = pair.group_duals[0][pair.labels[0][window.site.searchsorted(seam) :]]
         duals[row : row + len(mine)] = mine
         before = latest
     starts, states, jumps, costates, jump_duals = map(np.concatenate, zip(*parts, strict=True))
@@ -60,6 +60,22 @@ def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None
     )
     outcome = rounds.Outcome.of(whole, audit(program, whole, lengths, False), free)
     return outcome if screen or outcome.gap <= outcome.report.allowance else None
+
+
+def _solve_each(
+    program: Program, lams: Floats, spans: list[tuple[int, int]], screen: bool
+) -> Iterator[tuple[int, Chain, rounds.Outcome]]:
+    """On all cores, a few at a time, so that only the joined parts stay in memory."""
+
+    def solve_one(span: tuple[int, int]) -> tuple[int, Chain, rounds.Outcome]:
+        _progress.report(_progress.FITTING)
+        window = replace(program, chain=program.chain.window(*span))
+        mode: Literal["screen", "exact"] = "screen" if screen else "exact"
+        return span[0], window.chain, rounds.solve(window, lams, np.full(1, np.nan), None, mode)
+
+    batch = 4 * thread_count()
+    for first in range(0, len(spans), batch):
+        yield from in_threads(solve_one, spans[first : first + batch])
 
 
 def _seam(left: rounds.Outcome, right: rounds.Outcome, overlap: int, screen: bool) -> int | None:
