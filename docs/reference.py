@@ -23,7 +23,7 @@ PAGES = {
 """The modules that each page describes."""
 INTRODUCTION = """# Reference
 
-Every public name. `help()` on any of them gives its parameters in full, and `qtrend --help` lists the
+Every public name. `help()` on any of them gives its parameters, and `qtrend --help` lists the
 [commands](command-line.md). `python docs/reference.py` writes this page.
 """
 

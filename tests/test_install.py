@@ -24,7 +24,7 @@ OBEDIENT = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override
 )
 def test_a_read_only_wheel_runs_the_readme_example_and_keeps_its_compiled_code(tmp_path):
     site = tmp_path / "site"
-    install = "-m pip install --quiet --no-deps --no-compile --target".split()
+    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target"]
     subprocess.run([sys.executable, *install, site, ROOT], check=True)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {"PYTHONPATH": str(site), "XDG_CACHE_HOME": str(tmp_path / "cache")}
