@@ -82,6 +82,13 @@ def test_heavy_weights_do_not_pass_for_evidence(rng, scale):
         assert_allclose(fit.changepoints(), [150], atol=2)
 
 
+@pytest.mark.parametrize("quiet", [0, 0.05])
+def test_a_burst_of_noise_does_not_move_the_median(rng, quiet):
+    for length in 30, 100:
+        y = rng.normal(size=1000) * np.where(abs(T - 400) < length / 2, 1, quiet)
+        assert len(qt.trend_filter(y, order=1).changepoints()) == 0
+
+
 def test_a_change_in_spread_shows_in_an_outer_quantile(rng):
     y = rng.normal(size=1000) * np.where(T < 500, 1, 3)
     assert len(qt.trend_filter(y, order=1).changepoints()) == 0

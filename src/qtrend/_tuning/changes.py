@@ -15,7 +15,7 @@ from qtrend._problems.protocol import Rows
 from qtrend._solvers.dependence import autocorrelation
 from qtrend._solvers.segments import Sample, Yardstick, absorb, move_cuts, refit, weigh, weigh_cuts
 from qtrend._solvers.steps import fit_steps
-from qtrend._tuning.local import local_mean
+from qtrend._tuning.local import bursts, local_mean
 from qtrend._tuning.noise import Noise, dithered, resolution
 
 _PRICE = 3.2
@@ -28,6 +28,8 @@ _SUDDEN = 4.0
 """Correlated noise seldom moves by this many of its usual steps from one row to the next."""
 _UNEXPLAINED = 1.6
 """Residuals this much more correlated than a rival's still hold something that it found."""
+_LEAST_SCALE = 1.7
+"""In usual losses: that of Cauchy noise. Only ties, which say nothing, make it look smaller."""
 _BLOCK, _CELLS, _MOST_ROUNDS = 50, 128, 30
 
 
@@ -74,6 +76,8 @@ class _Segments:
         self._noise = Noise(rows, 0.0)
         self._price = strictness * _PRICE * math.log(max(self._noise.count, 8.0))
         self._jitter = float(np.median(np.abs(np.diff(rows.y)))) + rounding
+        # Well under the usual loss, except in a burst of noise too short for the blocks to see.
+        self._least_loss = 0.2 * min(sample.tau, 1.0 - sample.tau) * bursts(rows.y) + rounding
         self._curve, self._scratch = np.empty(len(rows.y)), np.empty(len(rows.y))
         self._place(candidates)
         self._settle(1.0)
@@ -156,12 +160,12 @@ class _Segments:
         if is_tied.mean() < 1.0 - min(tau, 1.0 - tau) / 2.0:
             residuals[is_tied] = 0.0
         losses = residuals * (tau - (residuals < 0.0))
-        usual = local_mean(losses, _BLOCK) + self._rounding
+        usual = np.maximum(local_mean(losses, _BLOCK), self._least_loss)
         noise, zero = Noise(Rows(residuals / usual, rows.weight, rows.site), 0.0), 0.0 * usual
 
         (scale,) = noise.scales(zero, (len(self.edges) - 1) * order, [tau])
         cells = np.arange(_CELLS + 1.0)
-        by_loss = 2.0 * cells / (_CELLS + 1e-9 - cells) / max(scale, 1e-9)
+        by_loss = 2.0 * cells / (_CELLS + 1e-9 - cells) / max(scale, _LEAST_SCALE)
 
         # Under heavy tails a large fall is no surprise: -2 log of the share of rows that lose more.
         cell = np.minimum(_CELLS * losses / (losses + usual), _CELLS - 1).astype(np.int64)

@@ -16,3 +16,13 @@ def local_mean(sizes: Floats, block: int) -> Floats:
     means = np.maximum(means, np.median(means) / 3.0)
     usual: Floats = np.interp(np.arange(len(sizes)), (np.arange(count) + 0.5) * length, means)
     return usual
+
+
+def bursts(y: Floats) -> Floats:
+    """The median second difference near each row, which neither a slope nor a step raises."""
+    if len(y) < 16:
+        return np.zeros(len(y))
+    medians = np.median(sliding_window_view(np.abs(np.diff(y, 2)), 13)[::4], axis=1)
+    medians = sliding_window_view(np.pad(medians, 1, "edge"), 3).max(axis=1)  # Up to its edges.
+    sizes: Floats = np.interp(np.arange(len(y)), 7 + 4 * np.arange(len(medians)), medians)
+    return sizes
