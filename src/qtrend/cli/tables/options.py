@@ -1,8 +1,6 @@
 """The options that the table commands share. Nothing heavy is imported until one runs."""
 
-import atexit
 import functools
-import gc
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -110,9 +108,6 @@ def files(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(file: Path, output: Path | None, keep_formulas: bool, **options: Any) -> None:
-        # Looking for cycles during the imports and at exit would be a third of a small run.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
         from qtrend.cli.tables.files import Files
         from qtrend.cli.tables.table import Settings
 
