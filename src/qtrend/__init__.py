@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from qtrend._results.many import ManyFits
     from qtrend._results.neighbours import NeighbourFit, NeighbourFits
     from qtrend._results.selection import Selection
+    from qtrend._results.sequence import SequenceFit, SequenceFits
     from qtrend._results.trend import TrendFit
     from qtrend._results.trends import QuantileFits, TrendPath
 
@@ -56,6 +57,8 @@ __all__ = [
     "NeighbourFits",
     "QuantileFits",
     "Selection",
+    "SequenceFit",
+    "SequenceFits",
     "TrendFit",
     "TrendPath",
     "baseline",
@@ -96,6 +99,8 @@ _HOMES = {
     "NeighbourFits": "_results.neighbours",
     "QuantileFits": "_results.trends",
     "Selection": "_results.selection",
+    "SequenceFit": "_results.sequence",
+    "SequenceFits": "_results.sequence",
     "TrendFit": "_results.trend",
     "TrendPath": "_results.trends",
     "baseline": "_api.baseline",
