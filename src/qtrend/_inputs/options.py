@@ -69,7 +69,7 @@ def read_per_tau(name: str, value: Any, taus: Floats) -> Floats:
     if len(amounts) not in (1, len(taus)):
         raise ValueError(
             f"{name} has {len(amounts)} values for {len(taus)} tau; give one, or one for each tau. "
-            "For a sequence of lam, use trend_path"
+            "For a sequence of lam, use trend_path or lasso_path"
         )
     return amounts * np.ones(len(taus))
 
