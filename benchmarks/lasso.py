@@ -106,7 +106,8 @@ def compare(label, X, y, tau, names):
         time, constant, coef = result
         errors = y - constant - X @ coef
         excess = errors @ (tau - (errors < 0)) + lam * abs(coef).sum() - fit.objective
-        cells.append(f"{show(time)}, **{time / seconds:.0f}×**, {excess:+.1g}")
+        ratio = time / seconds
+        cells.append(f"{show(time)}, **{ratio:.{int(ratio < 10)}f}×**, {excess:+.1g}")
         fastest = min(fastest, time)
     cost = f"{show(path)}, **{path / fastest:.2f}**" if fastest < np.inf else show(path)
     row(label, shape(X), tau, np.count_nonzero(fit.coef), show(seconds), *cells, cost)
