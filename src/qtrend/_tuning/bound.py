@@ -6,6 +6,7 @@ bounds the mixture's gap. That gap is 0 once one of them is solved where their t
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from qtrend import _progress
@@ -17,9 +18,16 @@ _MAX_SOLVES = 200
 
 
 def solve_with_bound(
-    problem: Problem[AnySolution], tau: float, bound: float, guess: float
+    problem: Problem[AnySolution],
+    tau: float,
+    bound: float,
+    guess: float,
+    between: Callable[[float, AnySolution, AnySolution], AnySolution | None] | None = None,
 ) -> AnySolution:
-    """The least loss with roughness at most `bound`. `guess` is a first lam to try."""
+    """The least loss with roughness at most `bound`. `guess` is a first lam to try.
+
+    `between` may offer a short cut to the optimum at a lam, from those on either side of it.
+    """
     rows = problem.rows
     least, most = problem.lam_range(tau)
     if bound == 0.0:
@@ -30,7 +38,8 @@ def solve_with_bound(
     lam = min(max(guess, least), most)
     for _ in range(_MAX_SOLVES):
         _progress.report(_progress.FITTING)
-        earlier, latest = latest, problem.solve(tau, lam, latest)
+        short_cut = between(lam, rough, smooth) if between and rough and smooth else None
+        earlier, latest = latest, short_cut or problem.solve(tau, lam, latest)
         if latest.roughness == bound or (lam == 0.0 and latest.roughness < bound):
             return latest
         is_new = all(end is None or end.roughness != latest.roughness for end in (rough, smooth))
@@ -42,12 +51,12 @@ def solve_with_bound(
         fall = rough.roughness - smooth.roughness
         rise = excess_loss(rows.y, rows.weight, tau, problem.fitted(smooth), problem.fitted(rough))
         share, corner = (rough.roughness - bound) / fall, max(rise / fall, 0.0)
-        gap = min(
-            share * fall * max(corner - rough.lam, 0.0) + rough.gap,
-            (1.0 - share) * fall * max(smooth.lam - corner, 0.0) + smooth.gap,
+        gap, multiplier = min(
+            (share * fall * max(corner - rough.lam, 0.0) + rough.gap, rough.lam),
+            ((1.0 - share) * fall * max(smooth.lam - corner, 0.0) + smooth.gap, smooth.lam),
         )
         if gap <= min(rough.gap, smooth.gap) + 0.25 * latest.allowance:
-            return replace(problem.mix(rough, smooth, share), lam=corner, gap=gap)
+            return replace(problem.mix(rough, smooth, share), lam=multiplier, gap=gap)
         if not (is_new and rough.lam < lam < smooth.lam):
             lam = corner
     raise ConvergenceError(
