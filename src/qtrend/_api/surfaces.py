@@ -1,10 +1,8 @@
 """From tau, lam and bound to fits on a lattice or a graph, where several tau share a chosen lam."""
 
 from dataclasses import replace
-from functools import partial
 
 from qtrend._api.request import Request
-from qtrend._problems.between import graph_between
 from qtrend._problems.graph import GraphProblem, Surface
 from qtrend._results.selection import Selection
 from qtrend._tuning.bound import solve_with_bound
@@ -19,10 +17,8 @@ def solve_surfaces(
 ) -> tuple[list[Surface], Selection | None]:
     """`tiles` are a part of a large problem, on which to choose the default lam."""
 
-    between = partial(graph_between, problem) if type(problem) is GraphProblem else None
-
     def within(tau: float, bound: float) -> Surface:
-        return solve_with_bound(problem, tau, bound, problem.guess_lam(tau), between)
+        return solve_with_bound(problem, tau, bound, problem.guess_lam(tau))
 
     if request.rule is None:
         return request.solve(problem, within)

@@ -5,56 +5,73 @@ splits it in two. The rest has one minimiser at both ends, and so in between too
 own minimiser does keep the slopes, the two together are optimal, and the gaps add.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from qtrend._arrays import Flags, Floats, Ints
-from qtrend._problems.chain import ChainProblem, Trend
-from qtrend._problems.graph import GraphProblem, Surface
+from qtrend._problems.chain import ChainProblem
+from qtrend._problems.graph import GraphProblem
 from qtrend._problems.network import Network
-from qtrend._problems.protocol import Rows
-from qtrend._solvers.arcs import Arcs, lattice_arcs
+from qtrend._problems.protocol import AnySolution, Problem, Rows
+from qtrend._solvers.arcs import lattice_arcs
 from qtrend._solvers.patches import enclose, list_arcs, mark_flipped
 
-_FEWEST_NODES = 4000
-_LARGEST_SHARE = 0.4
-
-Part = Callable[[Ints, Flags], Surface | Trend]
-"""Fits these nodes, holding those that are not free where they are."""
+_FEWEST_NODES = 10_000
+_LARGEST_SHARE = 0.65
 
 
-def graph_between(problem: GraphProblem, lam: float, rough: Surface, smooth: Surface) -> Surface | None:
-    """None if a whole solve would be as quick."""
-    arcs, tau = problem.network.arcs, rough.tau
-
-    def part(nodes: Ints, is_free: Flags) -> Surface:
-        adjacency = sparse.csr_array(list_arcs(arcs, nodes, is_free), (len(nodes), len(nodes)))
-        pin = 2.0 * lam * problem.network.degree / min(tau, 1.0 - tau)
-        y = np.where(is_free[nodes], problem.y[nodes], rough.values[nodes])
-        weight = np.where(is_free[nodes], problem.weight[nodes], pin)
-        return GraphProblem(Network.graph(adjacency.sorted_indices()), y, weight).solve(tau, lam)
-
-    patched = _patch(arcs, rough, smooth, part)
-    if patched is None:
+def solve_between(
+    problem: Problem[AnySolution], lam: float, rough: Any, smooth: Any
+) -> AnySolution | None:
+    """None for a problem of another kind, or where a whole solve would be as quick."""
+    part: Any
+    if len(problem.rows.y) < _FEWEST_NODES:
         return None
-    whole = problem.surface(tau, lam, patched[0])
-    return replace(whole, gap=patched[1], allowance=rough.allowance)
-
-
-def _patch(
-    arcs: Arcs, rough: Surface | Trend, smooth: Surface | Trend, part: Part
-) -> tuple[Floats, float] | None:
-    """The values and their gap."""
-    if arcs.nodes < _FEWEST_NODES:
+    if type(problem) is GraphProblem:
+        arcs, degree, part = problem.network.arcs, problem.network.degree, _graph_part
+    elif isinstance(problem, ChainProblem) and problem.order == 1 and not problem.signs:
+        arcs, degree, part = lattice_arcs(problem.x.shape, [1.0]), 2.0, _chain_part
+    else:
         return None
-    is_free = np.abs(rough.values - smooth.values) > 0.0
-    while 0 < np.count_nonzero(is_free) <= _LARGEST_SHARE * arcs.nodes:
+    tau, is_free = rough.tau, np.abs(rough.values - smooth.values) > 0.0
+    most, pin = _LARGEST_SHARE * arcs.nodes, 2.0 * lam * degree / min(tau, 1.0 - tau)
+    while 0 < np.count_nonzero(is_free) <= most:
         nodes = enclose(arcs, rough.values, smooth.values, is_free)
-        solution, values = part(nodes, is_free), rough.values.copy()
+        if len(nodes) > most:
+            break
+        solution = part(problem, nodes, is_free, rough.values, pin).solve(tau, lam)
+        values = rough.values.copy()
         values[nodes] = solution.values
         if not mark_flipped(arcs, nodes, rough.values, values, is_free):
-            return values, solution.gap + max(rough.gap, smooth.gap)
+            patched, gap = replace(rough, values=values), solution.gap + max(rough.gap, smooth.gap)
+            measured = problem.mix(patched, patched, 0.0)
+            return replace(measured, lam=lam, gap=gap, allowance=rough.allowance)
+        most /= 2.0
     return None
+
+
+def _graph_part(
+    problem: GraphProblem, nodes: Ints, is_free: Flags, values: Floats, pin: float
+) -> GraphProblem:
+    """The problem on `nodes`, where a weight of `pin` holds those not free at their `values`."""
+    from scipy import sparse
+
+    arcs = list_arcs(problem.network.arcs, nodes, is_free)
+    network = Network.graph(sparse.csr_array(arcs, (len(nodes), len(nodes))).sorted_indices())
+    y = np.where(is_free[nodes], problem.y[nodes], values[nodes])
+    return GraphProblem(network, y, np.where(is_free[nodes], problem.weight[nodes], pin))
+
+
+def _chain_part(
+    problem: ChainProblem, sites: Ints, is_free: Flags, values: Floats, pin: float
+) -> ChainProblem:
+    rows, kept, place = problem.rows, sites, np.arange(len(sites))
+    if len(rows.y) > len(problem.x):
+        kept = np.flatnonzero(np.isin(rows.site, sites, kind="table"))
+        place = sites.searchsorted(rows.site[kept])
+    site = sites[place]
+    y = np.where(is_free[site], rows.y[kept], values[site])
+    weight = np.where(is_free[site], rows.weight[kept], pin)
+    return ChainProblem(problem.x[sites], Rows(y, weight, place), 1, {})

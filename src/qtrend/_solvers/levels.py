@@ -14,7 +14,6 @@ from qtrend._solvers.compiled import bare_kernel
 from qtrend._solvers.cuts import Flow
 from qtrend._threads import in_threads
 
-SORT=1
 _BITS = 60
 """The weights sum to at most 2**_BITS units, which leaves an edge's two arcs room in an int64."""
 _BATCH = 2**14
@@ -91,7 +90,7 @@ def _work(arcs: Arcs, flow: Flow, task: _Task) -> list[_Task]:
         cuts.finish(arcs, flow, start, stop)
         return []
     if undecided is None:
-        if SORT: flow.nodes[start:stop].sort()
+        flow.nodes[start:stop].sort()  # Searches then pass through memory in order.
         if not cuts.balance(flow, start, stop):
             return []
         undecided = stop

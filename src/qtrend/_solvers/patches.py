@@ -54,7 +54,11 @@ def list_arcs(arcs: Arcs, nodes: Ints, is_free: Flags) -> tuple[Floats, Ints, In
     for place, node in enumerate(nodes):
         number[node] = place
         most += degree(arcs, node)
-    prices, heads, first = np.empty(most), np.empty(most, np.int64), np.zeros(len(nodes) + 1, np.int64)
+    prices, heads, first = (
+        np.empty(most),
+        np.empty(most, np.int64),
+        np.zeros(len(nodes) + 1, np.int64),
+    )
     end = 0
     for place, node in enumerate(nodes):
         for k in range(degree(arcs, node)):

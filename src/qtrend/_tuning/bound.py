@@ -6,28 +6,22 @@ bounds the mixture's gap. That gap is 0 once one of them is solved where their t
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 from qtrend import _progress
 from qtrend._errors import ConvergenceError
+from qtrend._problems.between import solve_between
 from qtrend._problems.protocol import AnySolution, Problem
 from qtrend._solvers.losses import excess_loss
 
 _MAX_SOLVES = 200
+_NARROW = 1.05
 
 
 def solve_with_bound(
-    problem: Problem[AnySolution],
-    tau: float,
-    bound: float,
-    guess: float,
-    between: Callable[[float, AnySolution, AnySolution], AnySolution | None] | None = None,
+    problem: Problem[AnySolution], tau: float, bound: float, guess: float
 ) -> AnySolution:
-    """The least loss with roughness at most `bound`. `guess` is a first lam to try.
-
-    `between` may offer a short cut to the optimum at a lam, from those on either side of it.
-    """
+    """The least loss with roughness at most `bound`. `guess` is a first lam to try."""
     rows = problem.rows
     least, most = problem.lam_range(tau)
     if bound == 0.0:
@@ -38,13 +32,14 @@ def solve_with_bound(
     lam = min(max(guess, least), most)
     for _ in range(_MAX_SOLVES):
         _progress.report(_progress.FITTING)
-        short_cut = between(lam, rough, smooth) if between and rough and smooth else None
+        short_cut = solve_between(problem, lam, rough, smooth) if rough and smooth else None
         earlier, latest = latest, short_cut or problem.solve(tau, lam, latest)
         if latest.roughness == bound or (lam == 0.0 and latest.roughness < bound):
             return latest
         is_new = all(end is None or end.roughness != latest.roughness for end in (rough, smooth))
         rough, smooth = (latest, smooth) if latest.roughness > bound else (rough, latest)
-        lam = _follow_power_law(earlier, latest, bound)
+        is_narrow = rough is not None and smooth is not None and smooth.lam < _NARROW * rough.lam
+        lam = _follow_power_law(earlier, latest, bound, 0.0 if is_narrow else 0.015)
         if rough is None or smooth is None:
             lam = lam if lam >= least else 0.0
             continue
@@ -55,7 +50,7 @@ def solve_with_bound(
             (share * fall * max(corner - rough.lam, 0.0) + rough.gap, rough.lam),
             ((1.0 - share) * fall * max(smooth.lam - corner, 0.0) + smooth.gap, smooth.lam),
         )
-        if gap <= min(rough.gap, smooth.gap) + 0.25 * latest.allowance:
+        if gap <= min(rough.gap, smooth.gap) + 0.5 * latest.allowance:
             return replace(problem.mix(rough, smooth, share), lam=multiplier, gap=gap)
         if not (is_new and rough.lam < lam < smooth.lam):
             lam = corner
@@ -64,13 +59,18 @@ def solve_with_bound(
     )
 
 
-def _follow_power_law(earlier: AnySolution | None, latest: AnySolution, bound: float) -> float:
-    """The lam at which roughness meets the bound, if it is a power of lam."""
+def _follow_power_law(
+    earlier: AnySolution | None, latest: AnySolution, bound: float, beyond: float
+) -> float:
+    """The lam at which roughness meets the bound, if it is a power of lam.
+
+    Going up to a share `beyond` too far makes a narrow bracket sooner.
+    """
     if latest.roughness == 0.0 or latest.lam == 0.0:
         return latest.lam / 4.0
     power = 0.7
     if earlier is not None and earlier.roughness > 0.0 and 0.0 < earlier.lam != latest.lam:
         power = math.log(earlier.roughness / latest.roughness) / math.log(latest.lam / earlier.lam)
     step = math.log(latest.roughness / bound) / max(power, 1e-9)
-    # Going a tenth too far makes a bracket sooner.
-    return latest.lam * math.exp(min(max(1.1 * step, -2.0), 2.0))
+    step += math.copysign(min(abs(step), beyond), step)
+    return latest.lam * math.exp(min(max(step, -2.0), 2.0))
