@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from qtrend._api.request import Request, Rule, Taus
 from qtrend._api.surfaces import solve_surfaces
 from qtrend._arrays import Floats
-from qtrend._inputs.lattice import read_cells, read_spacing
+from qtrend._inputs.lattice import read_cells, read_spacing, require_few_faces
 from qtrend._problems.graph import GraphProblem
 from qtrend._problems.network import Network
 from qtrend._problems.tiles import sample_tiles
@@ -76,6 +76,7 @@ def denoise(  # type: ignore[misc]  # The overloads leave the other keywords to 
     prices = read_spacing(spacing, cells.y.ndim - (channel_axis is not None)).tolist()
     if cells.channel_axis is not None:
         prices.insert(cells.channel_axis, 0.0)
+    require_few_faces(cells)
     network = Network.lattice(cells.y.shape, prices)
     problem = GraphProblem(network, cells.y.ravel(), cells.weights.ravel())
     tiles = sample_tiles(cells.y, cells.weights, prices) if request.rule == "auto" else None

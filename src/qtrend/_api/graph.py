@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from qtrend._api.request import Request, Rule, Taus
 from qtrend._api.surfaces import solve_surfaces
 from qtrend._arrays import Floats
-from qtrend._inputs.edges import canonical_order, read_edges, read_nodes
+from qtrend._inputs.edges import canonical_order, read_edges, read_nodes, renumber
 from qtrend._inputs.options import read_order
 from qtrend._problems.differences import Differences
 from qtrend._problems.graph import GraphProblem
@@ -88,7 +88,7 @@ def denoise_graph(  # type: ignore[misc]  # The overloads leave the other keywor
     nodes, links = np.arange(len(cells.y)), adjacency
     if order > 1 or request.lams is None:
         nodes = canonical_order(adjacency, cells.y, cells.weights)
-        links = adjacency[nodes][:, nodes].sorted_indices()
+        links = renumber(adjacency, nodes)
     data = Network.graph(links), cells.y[nodes], cells.weights[nodes]
     problem = (
         GraphProblem(*data) if order == 1 else GraphTrendProblem(*data, Differences(links, order))

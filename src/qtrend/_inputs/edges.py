@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from qtrend._arrays import Floats, Ints
 from qtrend._inputs.columns import as_floats, refuse
@@ -92,6 +93,7 @@ def canonical_order(adjacency: sparse.csr_array, y: Floats, weights: Floats) -> 
     """An order of the nodes that depends on the graph and its data, not on how they were numbered.
 
     Nodes are told apart by their data, and then by their neighbours', for as long as that helps.
+    Neighbours are then brought close together.
     """
     links = adjacency.copy()
     links.data = _scramble(adjacency.data)
@@ -102,7 +104,12 @@ def canonical_order(adjacency: sparse.csr_array, y: Floats, weights: Floats) -> 
         if distinct in (before, len(y)):
             break
         colour = _scramble(colour + links @ colour)
-    return np.argsort(colour, kind="stable")
+    order = np.argsort(colour, kind="stable")
+    return order[reverse_cuthill_mckee(renumber(adjacency, order), symmetric_mode=True)]
+
+
+def renumber(adjacency: sparse.csr_array, order: Ints) -> sparse.csr_array:
+    return adjacency[order][:, order].sorted_indices()
 
 
 def _ranks(values: Any) -> Any:

@@ -67,6 +67,16 @@ def read_spacing(spacing: Any, axes: int) -> Floats:
     return np.array([math.prod(sides[:k] + sides[k + 1 :], start=1.0) for k in range(axes)])
 
 
+def require_few_faces(cells: Cells) -> None:
+    """Memory grows with the number of axes too."""
+    axes = sum(side > 1 for k, side in enumerate(cells.y.shape) if k != cells.channel_axis)
+    if axes * cells.y.size > 3 * MAX_CELLS:
+        raise ValueError(
+            f"y has {axes * cells.y.size:,} pairs of neighbours along its {axes} axes, and the "
+            f"limit is {3 * MAX_CELLS:,}; fit it in parts"
+        )
+
+
 def _as_array(name: str, values: Any, most: int) -> Floats:
     try:
         array = np.asanyarray(values)

@@ -12,10 +12,14 @@ from qtrend._arrays import EPSILON, Floats, sum_by
 
 MAX_NODES = 100_000
 MAX_TERMS = 50_000_000
+MAX_WIDTH = 4000
 
 
 class Differences:
-    """Order 2 is the weighted Laplacian L, order 3 its weighted steps along edges, 4 is L²…"""
+    """Order 2 is the weighted Laplacian L, order 3 its weighted steps along edges, 4 is L²…
+
+    The nodes should be numbered so that neighbours are close.
+    """
 
     def __init__(self, adjacency: sparse.csr_array, order: int) -> None:
         nodes, self.order = adjacency.shape[0], order
@@ -25,6 +29,15 @@ class Differences:
                 "give order=1"
             )
         self._edges = edges = sparse.triu(adjacency, format="coo")
+        components, labels = connected_components(adjacency, directed=False)
+        self.component = labels.astype(np.int64)
+        # The factors fill in across the graph's band, unless it is nearly a tree.
+        width = min(int((edges.col - edges.row).max(initial=0)), edges.nnz - nodes + components)
+        if width * order > MAX_WIDTH:
+            raise ValueError(
+                f"the graph is about {width:,} nodes across, and the limit at order {order} is "
+                f"{MAX_WIDTH // order:,}; give a lower order"
+            )
         self._laplacian = sparse.csr_array(laplacian(adjacency))
         identity = matrix = sparse.csr_array(sparse.eye(nodes))
         if order % 2:
@@ -37,7 +50,6 @@ class Differences:
         self._sizes = abs(self.matrix)
         self.pulls: Floats = self._sizes.sum(axis=0)
         """The most that the roughness changes when one node moves by 1."""
-        self.component = connected_components(adjacency, directed=False)[1].astype(np.int64)
 
     def of(self, values: Floats) -> Floats:
         """The differences, with 0 for those that are only the rounding of `values`."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qtrend._arrays import Floats, Ints
+from qtrend._inputs.columns import LARGEST
 from qtrend._inputs.lattice import Cells
 from qtrend._inputs.matrix import read_matching
 from qtrend._inputs.points import Neighbourhood, coordinates
@@ -40,12 +41,12 @@ class NeighbourFit(CellFit):
         self._scatter, self.k = scatter, scatter.neighbourhood.k
         self._levels = surface.values[scatter.node_of_point]
         values = np.where(scatter.node_of_row < 0, np.nan, surface.values[scatter.node_of_row])
-        left_out = (scatter.node_of_row < 0) & (np.abs(scatter.points) < 1e150).all(axis=1)
+        left_out = (scatter.node_of_row < 0) & (np.abs(scatter.points) <= LARGEST).all(axis=1)
         values[left_out] = scatter.neighbourhood.predict(self._levels, scatter.points[left_out])
         super().__init__(scatter.cells, replace(surface, values=values), bound, selection)
 
     def predict(self, X: Any) -> Any:
-        """For each row, the median of the fit at its k nearest points; at a point, the fit there."""
+        """The median of the fit at each row's k nearest points; at a point, the fit there."""
         return _predict([self], X, None)
 
     def plot(self, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":

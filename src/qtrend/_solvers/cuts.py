@@ -32,7 +32,7 @@ class Flow(NamedTuple):
     """A region works in its own span of this. While it waits, its first entry is where it ends."""
 
 
-# Any smaller mark is a node's place in the queue.
+# Any smaller mark is a node's distance from where its load is going.
 _UNSEEN, _UPPER, _LOWER = 2**32 - 1, 2**32 - 2, 2**32 - 3
 _GATHERED = 2
 """Taken from _UPPER or _LOWER once a node has joined its new region."""
@@ -103,6 +103,49 @@ def balance(flow: Flow, start: int, stop: int) -> bool:
 
 
 @inlined
+def _push(arcs: Arcs, flow: Flow, node: int, k: int, sign: int) -> bool:
+    """Move what fits along arc k, if it leads nearer. Returns whether that newly loads its end."""
+    arc, head, back = follow(arcs, node, k)
+    if sign < 0:
+        arc, back = back, arc
+    if not ((flow.room[arc] > 0) & (flow.mark[head] < flow.mark[node])):
+        return False
+    amount, before = min(sign * flow.excess[node], flow.room[arc]), sign * flow.excess[head]
+    flow.room[arc] -= amount
+    flow.room[back] += amount
+    flow.excess[node] -= sign * amount
+    flow.excess[head] += sign * amount
+    return bool(before <= 0 < before + amount)
+
+
+@inlined
+def _detour(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> None:
+    """Let stranded loads feel their way on, by push and relabel, for less than a search costs."""
+    queue, mark, size, waiting = flow.queue, flow.mark, stop - start, 0
+    for i in range(start, stop):
+        node = queue[at(start + waiting)] = queue[at(i)]
+        waiting += sign * flow.excess[node] > 0
+    turn, budget = 0, 3 * size // 2
+    while turn < waiting and budget > 0:
+        node, nearest = queue[at(start + turn)], _LOWER
+        turn, budget = turn + 1, budget - degree(arcs, node)
+        for k in range(degree(arcs, node)):
+            arc, head, back = follow(arcs, node, k)
+            if flow.room[arc if sign > 0 else back] > 0:
+                nearest = min(nearest, signed(mark[head]))
+        if nearest == _LOWER:
+            continue
+        mark[node] = nearest + 1
+        for k in range(degree(arcs, node)):
+            if _push(arcs, flow, node, k, sign) and waiting < size:
+                queue[at(start + waiting)] = follow(arcs, node, k)[1]
+                waiting += 1
+        if flow.excess[node] != 0 and waiting < size:
+            queue[at(start + waiting)] = node
+            waiting += 1
+
+
+@inlined
 def _wave(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> int:
     """Search outward from every shortfall, then sweep the excess inward; or the reverse."""
     nodes, queue, mark, excess, room = flow.nodes, flow.queue, flow.mark, flow.excess, flow.room
@@ -111,33 +154,25 @@ def _wave(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> int:
         node = nodes[at(i)]
         is_target = sign * excess[node] < 0
         queue[at(end)] = node
-        mark[node] = end if is_target else _UNSEEN
+        mark[node] = 0 if is_target else _UNSEEN
         end += is_target
     targets, i = end, start
     while i < end < stop:
         node = queue[at(i)]
         i += 1
+        further = mark[node] + 1
         for k in range(degree(arcs, node)):
             arc, head, back = follow(arcs, node, k)
             if (room[back if sign > 0 else arc] > 0) & (mark[head] == _UNSEEN):
-                mark[head], queue[at(end)] = end, head
+                mark[head], queue[at(end)] = further, head
                 end += 1
     for i in range(end - 1, targets - 1, -1):
         node = queue[at(i)]
-        left = sign * excess[node]
-        if left == 0:
-            continue
-        for k in range(degree(arcs, node)):
-            arc, head, back = follow(arcs, node, k)
-            if sign < 0:
-                arc, back = back, arc
-            if (room[arc] > 0) & (mark[head] < i):
-                amount = min(left, room[arc])
-                room[arc] -= amount
-                room[back] += amount
-                excess[head] += sign * amount
-                left -= amount
-        excess[node] = sign * left
+        if excess[node] != 0:
+            for k in range(degree(arcs, node)):
+                _push(arcs, flow, node, k, sign)
+    if 8 * (end - start) > 7 * (stop - start):  # Little was decided, so more waves will follow.
+        _detour(arcs, flow, start, end, sign)
     if end < stop:
         kept, side = start, _UPPER if sign > 0 else _LOWER
         for i in range(start, stop):

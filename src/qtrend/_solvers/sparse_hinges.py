@@ -13,8 +13,8 @@ from qtrend._solvers.interior_point import InteriorPoint
 class _NormalSystem:
     """A has a row for each observed node, then the differences. Quick, but it squares them."""
 
-    def __init__(self, matrix: sparse.csr_array, observed: int) -> None:
-        self._matrix, self._transposed, self._observed = matrix, matrix.T.tocsr(), observed
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        self._matrix, self._transposed = matrix, matrix.T.tocsr()
         self.values, self.steps = np.zeros(matrix.shape[1]), np.zeros(matrix.shape[1])
 
     def factor(self, weights: Floats) -> None:
@@ -70,7 +70,7 @@ def approach(
     width = float(np.median(limits[1, : len(y)] - limits[0, : len(y)]))
     mu = width * max(float(np.quantile(np.abs(y), 0.9)), 1.0)
     for kind in (_NormalSystem, _AugmentedSystem):
-        system = kind(matrix, len(y))
+        system = kind(matrix)
         point = InteriorPoint(system, residual, limits, np.zeros(len(residual)), mu)
         try:
             for closer in (1.0, 1e-2):
