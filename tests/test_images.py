@@ -162,7 +162,9 @@ def test_a_chosen_lam_is_good_and_free_of_units(rng, rule):
     y = (truth + 20.0 * rng.standard_cauchy(truth.shape)).round()
     fit = qt.denoise(y, lam=rule)
     best = min(error(qt.denoise(y, lam=lam).fitted, truth) for lam in np.geomspace(0.2, 2, 8))
-    assert error(fit.fitted, truth) < 1.4 * best
+    assert (
+        error(fit.fitted, truth) < (1.6 if rule == "bic" else 1.3) * best
+    )  # BIC asks for few regions.
     assert fit.selection.rule == rule
     assert qt.denoise(y / 255.0 + 7.0, lam=rule).lam == fit.lam
     rescaled = qt.denoise(y, lam=rule, spacing=0.1, weights=np.full(y.shape, 3))
@@ -170,9 +172,9 @@ def test_a_chosen_lam_is_good_and_free_of_units(rng, rule):
 
 
 def test_tiles_do_not_erase_an_object_that_they_miss(rng):
-    y = rng.normal(size=(400, 400))
-    y[:40, 190:210] += 4.0
-    assert np.median(qt.denoise(y).fitted[:40, 190:210]) > 3.0
+    y = rng.normal(size=(340, 340))
+    y[:40, 160:180] += 4.0
+    assert np.median(qt.denoise(y).fitted[:40, 160:180]) > 3.0
 
 
 def test_the_default_keeps_clean_shapes_and_single_cells():

@@ -5,6 +5,7 @@ splits it in two. The rest has one minimiser at both ends, and so in between too
 own minimiser does keep the slopes, the two together are optimal, and the gaps add.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from qtrend._arrays import Flags, Floats, Ints
 from qtrend._problems.chain import ChainProblem
 from qtrend._problems.graph import GraphProblem
 from qtrend._problems.network import Network
-from qtrend._problems.protocol import AnySolution, Problem, Rows
+from qtrend._problems.protocol import Rows
 from qtrend._solvers.arcs import lattice_arcs
 from qtrend._solvers.patches import enclose, list_arcs, mark_flipped
 
@@ -22,17 +23,18 @@ _FEWEST_NODES = 10_000
 _LARGEST_SHARE = 0.65
 
 
-def solve_between(
-    problem: Problem[AnySolution], lam: float, rough: Any, smooth: Any
-) -> AnySolution | None:
+def solve_between(problem: Any, lam: float, rough: Any, smooth: Any) -> Any:
     """None for a problem of another kind, or where a whole solve would be as quick."""
     part: Any
+    measure: Callable[[float, float, Floats], Any]
     if len(problem.rows.y) < _FEWEST_NODES:
         return None
     if type(problem) is GraphProblem:
-        arcs, degree, part = problem.network.arcs, problem.network.degree, _graph_part
+        arcs, degree = problem.network.arcs, problem.network.degree
+        part, measure = _graph_part, problem._surface
     elif isinstance(problem, ChainProblem) and problem.order == 1 and not problem.signs:
-        arcs, degree, part = lattice_arcs(problem.x.shape, [1.0]), 2.0, _chain_part
+        arcs, degree = lattice_arcs(problem.x.shape, [1.0]), 2.0
+        part, measure = _chain_part, problem._trend
     else:
         return None
     tau, is_free = rough.tau, np.abs(rough.values - smooth.values) > 0.0
@@ -45,9 +47,8 @@ def solve_between(
         values = rough.values.copy()
         values[nodes] = solution.values
         if not mark_flipped(arcs, nodes, rough.values, values, is_free):
-            patched, gap = replace(rough, values=values), solution.gap + max(rough.gap, smooth.gap)
-            measured = problem.mix(patched, patched, 0.0)
-            return replace(measured, lam=lam, gap=gap, allowance=rough.allowance)
+            gap = solution.gap + max(rough.gap, smooth.gap)
+            return replace(measure(tau, lam, values), gap=gap, allowance=rough.allowance)
         most /= 2.0
     return None
 
