@@ -106,6 +106,10 @@ def test_solving_only_between_two_fits_finds_the_same_bounded_optimum(monkeypatc
     assert quick.roughness == pytest.approx(plain.roughness)
 
 
+def test_a_tiny_bound_is_not_overspent():
+    assert qt.denoise([[0.0, 1e9]], bound=1e-3).roughness == pytest.approx(1e-3, abs=1e-6)
+
+
 def test_a_speck_goes_when_its_side_is_under_8_lam():
     y = np.zeros((12, 12))
     y[4:7, 4:7] = 1e90

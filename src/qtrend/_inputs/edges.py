@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from qtrend._arrays import Floats, Ints
 from qtrend._inputs.columns import as_floats, refuse
 from qtrend._inputs.lattice import Cells, read_cells
+from qtrend._inputs.matrix import is_sparse
 
 MAX_NODES = 2**24
 MAX_EDGES = 2**26
@@ -24,7 +25,7 @@ def read_nodes(y: Any, weights: Any) -> Cells:
 
 def read_edges(edges: Any, edge_weights: Any, nodes: int) -> sparse.csr_array:
     """The symmetric adjacency. An edge counts once, whichever way and however often it is given."""
-    if sparse.issparse(edges):
+    if is_sparse(edges):
         if edges.shape != (nodes, nodes):
             raise ValueError(
                 f"edges has shape {edges.shape} but y has {nodes} values; give a square adjacency "
@@ -100,7 +101,7 @@ def canonical_order(adjacency: sparse.csr_array, y: Floats, weights: Floats) -> 
     colour = _scramble(_scramble(np.where(weights > 0.0, y, 0.0)) + _ranks(weights))
     distinct = 0
     for _ in range(32):
-        before, distinct = distinct, np.count_nonzero(np.diff(np.sort(colour))) + 1
+        before, distinct = distinct, len(np.unique(colour))
         if distinct in (before, len(y)):
             break
         colour = _scramble(colour + links @ colour)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components, laplacian
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from qtrend._arrays import EPSILON, Floats, sum_by
@@ -38,14 +38,15 @@ class Differences:
                 f"the graph is about {width:,} nodes across, and the limit at order {order} is "
                 f"{MAX_WIDTH // order:,}; give a lower order"
             )
-        self._laplacian = sparse.csr_array(laplacian(adjacency))
-        identity = matrix = sparse.csr_array(sparse.eye(nodes))
+        self._laplacian: Any = sparse.diags(adjacency.sum(axis=1)).tocsr() - adjacency
+        identity = sparse.csr_array(sparse.eye(nodes))
+        matrix: Any = identity
         if order % 2:
             matrix = sparse.diags(edges.data) @ (identity[edges.row] - identity[edges.col])
         for _ in range(order // 2):
             _require_sparse(np.diff(self._laplacian.indptr)[matrix.tocsr().indices].sum(), order)
             matrix = matrix @ self._laplacian
-        self.matrix = sparse.csr_array(matrix)
+        self.matrix: Any = sparse.csr_array(matrix)
         _require_sparse(np.square(np.diff(self.matrix.indptr), dtype=float).sum(), order)
         self._sizes = abs(self.matrix)
         self.pulls: Floats = self._sizes.sum(axis=0)

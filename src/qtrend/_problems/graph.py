@@ -29,6 +29,8 @@ class GraphProblem:
 
     lam_step = 2.0
     knot_worth = 1.0
+    enough_held_out = 4000
+    """The rows to score the default lam on; a smaller problem is fitted in several folds."""
 
     def __init__(self, network: Network, y: Floats, weight: Floats) -> None:
         self.network = network

@@ -22,6 +22,8 @@ _TOUCHING = 1e-6
 class GraphTrendProblem(GraphProblem):
     """At every order, the fits without roughness are those constant on each component."""
 
+    enough_held_out = 1000  # Fits cost far more here.
+
     def __init__(
         self, network: Network, y: Floats, weight: Floats, differences: Differences
     ) -> None:
@@ -56,7 +58,7 @@ class GraphTrendProblem(GraphProblem):
         nodes = np.flatnonzero(~np.isnan(flat.values))
         observed = np.flatnonzero(self.weight[nodes])
         terms = np.flatnonzero(abs(matrix[:, nodes]).sum(axis=1))
-        sizes = abs(matrix[terms]).sum(axis=1)
+        sizes: Floats = abs(matrix[terms]).sum(axis=1)
         steepest = 2.0 * np.where(pulls > 0.0, pulls, pulls.max())
         limits = np.clip(slopes, -steepest, steepest)[:, nodes[observed]]
         unit = float(np.ptp(limits, axis=0).mean())

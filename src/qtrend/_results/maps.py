@@ -37,7 +37,14 @@ def plot_map(
             lines = list(places[np.column_stack(adjacency.nonzero())])
             ax.add_collection(LineCollection(lines, colors="0.85", linewidths=0.5, zorder=0))
         points = ax.scatter(
-            *places.T, dot, values, cmap=colours, lw=0, plotnonfinite=True, rasterized=True
+            places[:, 0],
+            places[:, 1],
+            s=dot,
+            c=values,
+            cmap=colours,
+            lw=0,
+            plotnonfinite=True,
+            rasterized=True,
         )
         points.set_clim(low, high)
         ax.set_title(title, loc="left", fontsize="medium")

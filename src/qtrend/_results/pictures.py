@@ -42,7 +42,7 @@ def plot_cells(cells: Cells, fits: Mapping[str, Floats], axes: Sequence[Axes] | 
 def make_panels(count: int, aspect: float, axes: Sequence[Axes] | None) -> list[Axes]:
     """The caller's axes, or new ones that are `aspect` times as tall as wide."""
     if axes is not None:
-        given = np.ravel(np.array(axes, dtype=object)).tolist()
+        given: list[Axes] = np.ravel(np.array(axes, dtype=object)).tolist()
         if len(given) != count:
             raise ValueError(f"axes has {len(given)} panels; give {count}: the data, then each fit")
         return given

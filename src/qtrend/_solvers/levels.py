@@ -9,7 +9,7 @@ import numpy as np
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
 from qtrend._solvers import cuts
-from qtrend._solvers.arcs import Arcs, at, degree, follow, price, signed
+from qtrend._solvers.arcs import Arcs, Nodes, at, degree, follow, price, signed
 from qtrend._solvers.compiled import bare_kernel
 from qtrend._solvers.cuts import Flow
 from qtrend._threads import in_threads
@@ -123,7 +123,7 @@ def _fill(
 
 
 @bare_kernel
-def _spread(arcs: Arcs, flow: Flow, rising: Ints, sign: int, levels: Floats, queue: Ints) -> None:
+def _spread(arcs: Arcs, flow: Flow, rising: Ints, sign: int, levels: Floats, queue: Nodes) -> None:
     """The lowest minimiser (`sign` 1) or the highest (-1), from complementary slackness.
 
     A node whose supply has begun to fall is at or above its y, and an arc with room left leads to a

@@ -1,6 +1,7 @@
 """Check loss plus the 1-norm of sparse differences, by the interior-point method."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -40,8 +41,8 @@ class _AugmentedSystem(_NormalSystem):
 
     def factor(self, weights: Floats) -> None:
         self._weights = weights.copy()
-        give = sparse.diags(-1.0 / weights)
-        self._whole = sparse.bmat([[None, self._transposed], [self._matrix, give]], format="csc")
+        blocks: Any = [[None, self._transposed], [self._matrix, sparse.diags(-1.0 / weights)]]
+        self._whole: Any = sparse.bmat(blocks, format="csc")
         self._factors = splu(self._whole)
 
     def solve(self, force: Floats) -> None:

@@ -45,13 +45,13 @@ def solve_with_bound(
             continue
         fall = rough.roughness - smooth.roughness
         rise = excess_loss(rows.y, rows.weight, tau, problem.fitted(smooth), problem.fitted(rough))
-        share, corner = (rough.roughness - bound) / fall, max(rise / fall, 0.0)
+        share, corner = (bound - smooth.roughness) / fall, max(rise / fall, 0.0)
         gap, multiplier = min(
-            (share * fall * max(corner - rough.lam, 0.0) + rough.gap, rough.lam),
-            ((1.0 - share) * fall * max(smooth.lam - corner, 0.0) + smooth.gap, smooth.lam),
+            ((1.0 - share) * fall * max(corner - rough.lam, 0.0) + rough.gap, rough.lam),
+            (share * fall * max(smooth.lam - corner, 0.0) + smooth.gap, smooth.lam),
         )
         if gap <= min(rough.gap, smooth.gap) + 0.5 * latest.allowance:
-            return replace(problem.mix(rough, smooth, share), lam=multiplier, gap=gap)
+            return replace(problem.mix(smooth, rough, share), lam=multiplier, gap=gap)
         if not (is_new and rough.lam < lam < smooth.lam):
             lam = corner
     raise ConvergenceError(

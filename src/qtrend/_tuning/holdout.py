@@ -16,7 +16,6 @@ from qtrend._solvers.losses import excess_loss
 from qtrend._tuning.rules import Choice
 
 _FOLDS = 8
-_ENOUGH_HELD_OUT = 1000
 _POINTS_PER_STEP = 4
 _LOCAL_POINTS = 8
 """Up to this grid point a fit depends only on nearby cells, so that tiles can stand for it."""
@@ -54,7 +53,7 @@ def choose_by_holdout(
 class _Walk:
     def __init__(self, problem: GraphProblem, taus: Sequence[float], floor: float) -> None:
         self._problem, self._floor = problem, floor
-        wanted = math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(problem.rows.y))
+        wanted = math.ceil(_FOLDS * problem.enough_held_out / len(problem.rows.y))
         folds = scattered_folds(problem.rows, _FOLDS, wanted)
         parts = [(problem.reweight(train), test) for train, test in folds]
         self._members = [(part, tau, test) for part, test in parts for tau in taus]
