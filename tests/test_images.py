@@ -110,6 +110,12 @@ def test_a_tiny_bound_is_not_overspent():
     assert qt.denoise([[0.0, 1e9]], bound=1e-3).roughness == pytest.approx(1e-3, abs=1e-6)
 
 
+def test_a_bound_just_under_the_roughness_of_the_data(rng):
+    y = rng.normal(size=(4, 5))
+    bound = np.nextafter(qt.denoise(y, lam=0).roughness, 0.0)
+    np.testing.assert_allclose(qt.denoise(y, bound=bound).fitted, y, atol=1e-12)
+
+
 def test_a_speck_goes_when_its_side_is_under_8_lam():
     y = np.zeros((12, 12))
     y[4:7, 4:7] = 1e90
@@ -122,6 +128,12 @@ def test_lam_0_fills_gaps_and_keeps_the_rest_whatever_its_weight():
     fit = qt.denoise(y, lam=0, weights=np.logspace(-40, 40, 9).reshape(3, 3))
     assert np.array_equal(fit.fitted, y.filled(3))
     assert np.isnan(fit.residuals[1, 1])
+
+
+def test_filled_gaps_do_not_cross(rng):
+    y = np.where(rng.random((30, 30)) < 0.5, np.nan, rng.normal(size=(30, 30)))
+    fits = qt.denoise(y, tau=[0.03, 0.2, 0.35, 0.5, 0.9], lam=0, spacing=[0.1, 0.3])
+    assert not np.diff(fits.fitted).any()
 
 
 def test_channels_are_denoised_apart(rng):

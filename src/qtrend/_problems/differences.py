@@ -49,7 +49,7 @@ class Differences:
         self.matrix: Any = sparse.csr_array(matrix)
         _require_sparse(np.square(np.diff(self.matrix.indptr), dtype=float).sum(), order)
         self._sizes = abs(self.matrix)
-        self.pulls: Floats = self._sizes.sum(axis=0)
+        self.pulls: Floats = np.asarray(self._sizes.sum(axis=0), np.float64)
         """The most that the roughness changes when one node moves by 1."""
 
     def of(self, values: Floats) -> Floats:

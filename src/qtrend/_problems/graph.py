@@ -80,7 +80,9 @@ class GraphProblem:
         # nodes cannot all be interpolated, so there the range has no such end.
         least, most = self.lam_range(tau)
         is_tied, arcs = self.network.is_tied, self.network.arcs
-        price = min(max(lam, least * (1e-10 if is_tied else 0.5)), 2.0 * most)
+        # A power of 2 rounds the edge weights alike for every tau.
+        lowest = math.ldexp(2.0**-34 if is_tied else 0.25, math.frexp(least)[1])
+        price = min(max(lam, lowest), 2.0 * most)
         pull = math.inf if is_tied else price * self.network.degree
         stage = _progress.CHOOSING if screen else _progress.FITTING
         values, flow = fit_levels(arcs, self.y, self._rising, self.weight, tau, price, pull, stage)

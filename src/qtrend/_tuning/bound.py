@@ -71,6 +71,6 @@ def _follow_power_law(
     power = 0.7
     if earlier is not None and earlier.roughness > 0.0 and 0.0 < earlier.lam != latest.lam:
         power = math.log(earlier.roughness / latest.roughness) / math.log(latest.lam / earlier.lam)
-    step = math.log(latest.roughness / bound) / max(power, 1e-9)
-    step += math.copysign(min(abs(step), beyond), step)
+    step = math.log(latest.roughness / bound) / max(power, 1e-100)
+    step += math.copysign(min(abs(step) + 0.1 * beyond, beyond), step)
     return latest.lam * math.exp(min(max(step, -2.0), 2.0))
