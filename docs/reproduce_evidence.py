@@ -24,7 +24,7 @@ def draws(scenario, n):
 
 
 def tf2_on_a_grid_n_times_higher():
-    for scenario in 1, 3, 4:
+    for scenario in range(1, 6):
         for n in FULL.sizes:
             lams = n * methods.grid("TF2", 36)
             errors = [

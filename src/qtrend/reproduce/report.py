@@ -52,12 +52,12 @@ class Report:
 
     def save(self, folder: Path) -> None:
         (folder / "report.md").write_text(self.markdown(), encoding="utf-8")
-        figures.scenarios(self.settings).savefig(folder / "scenarios.png", dpi=80)
+        figures.save(figures.scenarios(self.settings), folder / "scenarios.png")
         for name, table in ("tables", self.tables), ("rates", self.rates), ("slopes", self.slopes):
             if len(table):
                 table.to_csv(folder / f"{name}.csv", index=False)
         if len(self.slopes):
-            figures.rates(self.rates, self.slopes).savefig(folder / "rates.png", dpi=80)
+            figures.save(figures.rates(self.rates, self.slopes), folder / "rates.png")
 
     def _table(self, number: int) -> str:
         cells = self.tables[self.tables["table"] == number]
