@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import qtrend as qt
+from qtrend.cli.commands.reproduce import reproduce
 from qtrend.reproduce import Settings, rates, run, tables
 
 TINY = Settings(replicates=6, lams=4, sizes=(1000,), rate_sizes=2)
@@ -14,7 +16,7 @@ CHEAP = ["PQTF1", "TF1"]
 @pytest.fixture(autouse=True)
 def quick_pictures(monkeypatch, request):
     """Drawing costs more than these small runs, so only the command's test draws."""
-    if "command" not in request.fixturenames:
+    if "figure" not in request.node.name:
         monkeypatch.setattr("qtrend.reproduce.Report.save", lambda *_: None)
 
 
@@ -59,10 +61,10 @@ def test_a_cell_is_the_error_of_the_public_fit_at_one_lam_for_all_draws(tmp_path
         lam: [
             10 * np.mean((qt.trend_filter(y, tau=0.1, lam=lam).fitted - t) ** 2) for y, t in draws
         ]
-        for lam in np.logspace(1, 4.5, 4)
+        for lam in np.logspace(4.5, 1, 4)
     }
-    best = min(errors, key=lambda lam: np.mean(errors[lam]))
-    assert found.lam.iloc[0] == pytest.approx(best)
+    best = found.lam.iloc[0]  # Large values tie, since each gives a straight line.
+    assert np.mean(errors[best]) == pytest.approx(min(map(np.mean, errors.values())))
     assert found.error.iloc[0] == pytest.approx(np.mean(errors[best]), rel=1e-6)
     assert found.standard_error.iloc[0] == pytest.approx(pd.Series(errors[best]).sem(), rel=1e-6)
     assert found.printed.tolist() == [0.46, 0.46]
@@ -86,13 +88,13 @@ def test_slope_intervals_cover_a_known_slope_95_times_in_100(rng):
     assert 0.92 < np.mean(covered) < 0.98
 
 
-def test_the_command_writes_every_table_and_figure(command, tmp_path, monkeypatch):
+def test_the_command_writes_every_table_and_figure(tmp_path, monkeypatch):
     small = replace(TINY, replicates=3, lams=12)
     monkeypatch.setattr(Settings, "quick", lambda seed: small)
-    result = command("--quick", "--workers", 1, "-o", tmp_path, name="reproduce")
-    assert result.status == 0
-    assert result.out == (tmp_path / "report.md").read_text(encoding="utf-8")
-    assert "46 of 46 jobs" in result.err
+    result = CliRunner().invoke(reproduce, ["--quick", "--workers", "1", "-o", str(tmp_path)])
+    assert result.exit_code == 0
+    assert result.stdout == (tmp_path / "report.md").read_text(encoding="utf-8")
+    assert "46 of 46 jobs" in result.stderr
     assert len(pd.read_csv(tmp_path / "tables.csv").dropna(subset="printed")) == 2 * 31
     assert len(pd.read_csv(tmp_path / "slopes.csv")) == 15
     errors = pd.read_csv(tmp_path / "rates.csv")

@@ -29,7 +29,7 @@ _THEOREMS = {
 
 
 def save(figure: Figure, path: Path) -> None:
-    """With a palette, which makes the file a third of the size."""
+    """With a palette, which makes the file several times smaller."""
     drawing = BytesIO()
     figure.savefig(drawing, format="png", dpi=100)
     Image.open(drawing).convert("RGB").quantize().save(path)
