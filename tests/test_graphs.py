@@ -85,6 +85,13 @@ def test_order_2_follows_a_slope_and_ignores_a_huge_outlier(rng):
     assert errors[1] < min(errors[0], 0.5)
 
 
+def test_an_outlier_at_a_loose_end_does_not_decide_the_default(rng):
+    truth = np.sin(np.arange(200) / 40.0)
+    y, edges = truth + 0.3 * rng.normal(size=200), oracle.lattice_edges((200,))[0]
+    y[0] = -1e9
+    assert np.abs(qt.denoise_graph(y, edges=edges, order=3).fitted - truth).max() < 0.5
+
+
 @pytest.mark.parametrize(
     ("name", "column", "weights"),
     [("nc_sids", "rate_per_1000", "births"), ("us_counties_1980", "pc_turnout", None)],

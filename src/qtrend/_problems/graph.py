@@ -31,6 +31,8 @@ class GraphProblem:
     knot_worth = 1.0
     enough_held_out = 4000
     """The rows to score the default lam on; a smaller problem is fitted in several folds."""
+    patience = 2
+    """How many worse scores end the search for it."""
 
     def __init__(self, network: Network, y: Floats, weight: Floats) -> None:
         self.network = network

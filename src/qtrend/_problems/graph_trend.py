@@ -23,6 +23,7 @@ class GraphTrendProblem(GraphProblem):
     """At every order, the fits without roughness are those constant on each component."""
 
     enough_held_out = 1000  # Fits cost far more here.
+    patience = 4  # An outlier that stays drags its neighbours ever further, until it goes.
 
     def __init__(
         self, network: Network, y: Floats, weight: Floats, differences: Differences

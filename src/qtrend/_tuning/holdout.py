@@ -16,6 +16,8 @@ from qtrend._solvers.losses import excess_loss
 from qtrend._tuning.rules import Choice
 
 _FOLDS = 8
+_LOUDEST_VOTE = 20.0
+"""No miss counts as more than this many large ones, or one outlier in a fit could decide."""
 _POINTS_PER_STEP = 4
 _LOCAL_POINTS = 8
 """Up to this grid point a fit depends only on nearby cells, so that tiles can stand for it."""
@@ -57,16 +59,16 @@ class _Walk:
         folds = scattered_folds(problem.rows, _FOLDS, wanted)
         parts = [(problem.reweight(train), test) for train, test in folds]
         self._members = [(part, tau, test) for part, test in parts for tau in taus]
-        self._first: list[Floats] = []
+        self._first: list[tuple[Floats, float]] = []
         self._scores: dict[int, float] = {}
         self._freedom: dict[int, float] = {}
 
     def search(self, point: int, last: float) -> int:
-        """The best point from this one up, looking two strides past it."""
+        """The best point from this one up, looking a few strides past it."""
         start, past = point, 0
         while not self._score(point) and point < last:
             past = 0 if point == self._best() else past + 1
-            if past == 2:
+            if past == self._problem.patience:
                 break
             point += 2 if point < _LOCAL_POINTS else _POINTS_PER_STEP
         best = self._best()
@@ -93,14 +95,17 @@ class _Walk:
     def _score(self, point: int) -> bool:
         """Record the held-out loss, less that at the first point. Returns whether all is flat."""
         problem, lam = self._problem, self._lam(point) * (1.0 - 1.0 / _FOLDS)
-        score, freedom, is_flat = 0.0, 0, True
+        y, score, freedom, is_flat = problem.rows.y, 0.0, 0, True
         for k, (part, tau, test) in enumerate(self._members):
             _progress.report(_progress.CHOOSING)
             surface = part.solve(tau, lam, screen=True)
             fitted = problem.fitted(surface)
             if k == len(self._first):
-                self._first.append(fitted)
-            score += excess_loss(problem.rows.y, test, tau, fitted, self._first[k])
+                usual = float(np.quantile(np.abs(y - fitted)[test > 0.0], 0.9))
+                self._first.append((fitted, _LOUDEST_VOTE * usual or math.inf))
+            first, reach = self._first[k]
+            pair = (np.clip(each, y - reach, y + reach) for each in (fitted, first))
+            score += excess_loss(y, test, tau, *pair)
             freedom, is_flat = freedom + surface.freedom, is_flat and surface.roughness == 0.0
         self._scores[point], self._freedom[point] = score, freedom / len(self._members)
         return is_flat
