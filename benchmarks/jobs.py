@@ -202,7 +202,7 @@ def through_xarray(largest):
         y = xr.DataArray(noise + np.cos(np.linspace(0, 18, 1000)), dims=["sensor", "time"])
         return abs(qx.trend_filter(y, "time", lam=30).residuals).max("time")
 
-    counts = [max(min(count, largest // 1000), 200) for count in (10_000, 40_000)]
+    counts = [max(min(count, largest // 1000), 200) for count in (10_000, 30_000)]
     header("Array", "Series", "Data", "Time", "Peak memory of a worker")
     y = xr.DataArray(noisy_waves(counts[0], 1000), dims=["sensor", "time"])
     seconds, _ = once(lambda: qx.trend_filter(y, "time", lam=30))

@@ -146,8 +146,9 @@ def test_threads_and_processes_give_the_same_fits_and_leave_nothing_running(rng,
     monkeypatch.setenv("QTREND_THREADS", "2")
     threads, routes, in_processes = threading.active_count(), [], spread._in_processes
     monkeypatch.setattr(spread, "_in_processes", lambda *a: routes.append(1) or in_processes(*a))
-    for seconds in np.inf, 1e-9:
-        monkeypatch.setattr(spread, "_SECONDS_PER_PROCESS", seconds)
+    monkeypatch.setattr(spread, "_SECONDS_PER_PROCESS", 1e-9)
+    for long_rows in 1, 1000:
+        monkeypatch.setattr(spread, "_LONG_ROWS", long_rows)
         many = qt.trend_filter_many(y, **options)
         assert_array_equal(many.fitted, expected.fitted)
         assert (list(many), list(many.failures)) == (list(expected), [5, 190])

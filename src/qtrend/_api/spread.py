@@ -1,7 +1,8 @@
 """Batches of series, spread over the cores by threads or by processes.
 
 A long fit spends its time in kernels, which threads can share. A short one spends about half in
-Python, which only processes can, and those take over a second to start.
+Python, where threads would only slow each other. Processes can share that, but take over a second
+to start.
 """
 
 import multiprocessing
@@ -16,7 +17,6 @@ Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
 _LONG_ROWS = 20_000
-_FEW_BATCHES = 32
 _SECONDS_PER_PROCESS = 1.5
 
 
@@ -24,17 +24,17 @@ def spread(
     function: Callable[[Batch], Result], batches: Sequence[Batch], rows: int
 ) -> list[Result]:
     """`function` of each batch, in order. `rows` is the usual length of a series."""
-    cores = thread_count()
-    may_start_processes = cores > 1 and not multiprocessing.current_process().daemon
-    if rows >= _LONG_ROWS or len(batches) < _FEW_BATCHES or not may_start_processes:
+    if rows >= _LONG_ROWS:
         return in_threads(function, batches)
-    first = function(batches[0])  # This one also loads the kernels.
+    done = [function(batch) for batch in batches[:1]]  # This one also loads the kernels.
     start = time.thread_time()
-    second, rest = function(batches[1]), batches[2:]
+    done += map(function, batches[1:2])
+    rest = batches[2:]
     seconds = (time.thread_time() - start) * len(rest)
-    helpers = int(min(cores, seconds / _SECONDS_PER_PROCESS)) - 1
-    others = _in_processes(function, rest, helpers) if helpers > 0 else in_threads(function, rest)
-    return [first, second, *others]
+    helpers = int(min(thread_count(), len(rest), seconds / _SECONDS_PER_PROCESS)) - 1
+    if helpers > 0 and not multiprocessing.current_process().daemon:  # A daemon may start none.
+        return done + _in_processes(function, rest, helpers)
+    return done + [function(batch) for batch in rest]
 
 
 def _in_processes(
