@@ -1,13 +1,10 @@
 """The paper's Figure 1, and the errors against n."""
 
-from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
-from PIL import Image
 
 import qtrend as qt
 from qtrend.reproduce.settings import Settings
@@ -26,13 +23,6 @@ _THEOREMS = {
     5: "lattices",
     6: "lasso",
 }
-
-
-def save(figure: Figure, path: Path) -> None:
-    """With a palette, which makes the file several times smaller."""
-    drawing = BytesIO()
-    figure.savefig(drawing, format="png", dpi=100)
-    Image.open(drawing).convert("RGB").quantize().save(path)
 
 
 def scenarios(settings: Settings) -> Figure:

@@ -52,12 +52,12 @@ class Report:
 
     def save(self, folder: Path) -> None:
         (folder / "report.md").write_text(self.markdown(), encoding="utf-8")
-        figures.save(figures.scenarios(self.settings), folder / "scenarios.png")
+        figures.scenarios(self.settings).savefig(folder / "scenarios.png", dpi=100)
         for name, table in ("tables", self.tables), ("rates", self.rates), ("slopes", self.slopes):
             if len(table):
                 table.to_csv(folder / f"{name}.csv", index=False)
         if len(self.slopes):
-            figures.save(figures.rates(self.rates, self.slopes), folder / "rates.png")
+            figures.rates(self.rates, self.slopes).savefig(folder / "rates.png", dpi=100)
 
     def _table(self, number: int) -> str:
         cells = self.tables[self.tables["table"] == number]
