@@ -33,9 +33,9 @@ class Flow(NamedTuple):
 
 
 # Any smaller mark is a node's distance from where its load is going.
-_UNSEEN, _UPPER, _LOWER = 2**32 - 1, 2**32 - 2, 2**32 - 3
+_UNSEEN, UPPER, _LOWER = 2**32 - 1, 2**32 - 2, 2**32 - 3
 _GATHERED = 2
-"""Taken from _UPPER or _LOWER once a node has joined its new region."""
+"""Taken from UPPER or _LOWER once a node has joined its new region."""
 
 
 @inlined
@@ -174,7 +174,7 @@ def _wave(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> int:
     if 8 * (end - start) > 7 * (stop - start):  # Little was decided, so more waves will follow.
         _detour(arcs, flow, start, end, sign)
     if end < stop:
-        kept, side = start, _UPPER if sign > 0 else _LOWER
+        kept, side = start, UPPER if sign > 0 else _LOWER
         for i in range(start, stop):
             node = nodes[at(i)]
             is_reached = mark[node] != _UNSEEN

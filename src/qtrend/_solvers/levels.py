@@ -93,6 +93,8 @@ def _work(arcs: Arcs, flow: Flow, task: _Task) -> list[_Task]:
         flow.nodes[start:stop].sort()  # Searches then pass through memory in order.
         if not cuts.balance(flow, start, stop):
             return []
+        if stop - start > 4 * _BATCH:
+            _route_locally(arcs, flow, start, stop)
         undecided = stop
     visits = 0
     while undecided > start:
@@ -106,6 +108,15 @@ def _work(arcs: Arcs, flow: Flow, task: _Task) -> list[_Task]:
         tasks.append(_Task(start, cuts.batch_end(flow.queue, start, stop, _BATCH)))
         start = tasks[-1].stop
     return tasks
+
+
+def _route_locally(arcs: Arcs, flow: Flow, start: int, stop: int) -> None:
+    """Route what can be routed within runs of nodes that fit the cache, and decide nothing."""
+    flow.mark[flow.nodes[start:stop]] = cuts.UPPER  # A tide enters no node that is decided.
+    for first in range(start, stop, _BATCH):
+        undecided = min(first + _BATCH, stop)
+        while undecided > first:
+            undecided = cuts.tide(arcs, flow, first, undecided)
 
 
 @bare_kernel
