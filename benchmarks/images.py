@@ -1,14 +1,12 @@
 """Lattices and graphs: warm public calls, certificate included, beside the peers."""
 
 import os
-import subprocess
-import sys
 from importlib.util import find_spec
 from unittest import mock
 
 import numpy as np
 import pandas as pd
-from measure import DATA, best_time, header, once, row, show
+from measure import DATA, afresh, best_time, header, once, peak_memory, row, show
 from scipy.ndimage import median_filter, zoom
 from skimage import color, data
 from skimage.restoration import denoise_tv_chambolle
@@ -128,31 +126,30 @@ def searches(largest):
             cost(label, call, lam=rule)
 
 
-_LARGE = """
-import resource, sys, time, numpy as np, qtrend as qt
-shape = tuple(map(int, sys.argv[1:]))
-def cells(shape):
+def waves(shape):
     y = np.random.default_rng(0).standard_cauchy(shape)
     y *= 0.1
     y += np.sin(sum(np.ogrid[tuple(map(slice, shape))]) / 20.0)
     return y
-qt.denoise(cells((30,) * len(shape)))
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-y = cells(shape)
-start = time.perf_counter()
-fit = qt.denoise(y)
-seconds = time.perf_counter() - start
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-print(seconds, fit.lam, peak * (1 if sys.platform == "darwin" else 1024) / y.size)
-"""
+
+
+def denoise_waves(shape):
+    qt.denoise(waves((30,) * len(shape)))
+
+    def call():
+        y = waves(shape)
+        return once(lambda: qt.denoise(y).lam)
+
+    return peak_memory(call)
 
 
 def large(largest):
     header("Cells", "Time, default lam", "lam", "Peak bytes a cell, y included")
     for shape in [each for each in ((4096,) * 2, (256,) * 3) if np.prod(each) <= largest]:
-        printed = subprocess.check_output([sys.executable, "-c", _LARGE, *map(str, shape)])
-        seconds, lam, size = map(float, printed.split())
-        row(" × ".join(map(str, shape)), show(seconds), f"{lam:.3g}", f"{size:.0f}")
+        memory, (seconds, lam) = afresh(denoise_waves, shape)
+        row(
+            " × ".join(map(str, shape)), show(seconds), f"{lam:.3g}", round(memory / np.prod(shape))
+        )
 
 
 def graphs(largest):

@@ -1,7 +1,10 @@
 """Timing and tables, for every benchmark."""
 
 import os
+import re
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +25,22 @@ def best_time(call):
     first, result = once(call)
     repeats = int(np.clip(0.3 / first, 3 if first < 1.0 else 1, 20))
     return min(once(call)[0] for _ in range(repeats)), result
+
+
+def afresh(function, *arguments):
+    """Call it in a new process, so that `peak_memory` sees nothing earlier."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_memory(call):
+    """How many bytes the resident size rises to above its present, and the result. Linux only."""
+
+    def resident(kind):
+        return 1024 * int(re.search(rf"{kind}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    before, result = resident("VmRSS"), call()
+    return resident("VmHWM") - before, result
 
 
 def show(seconds):

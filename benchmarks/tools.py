@@ -8,20 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measure import best_time, header, once, row, show
+from measure import afresh, best_time, header, once, peak_memory, row, show
 
 import qtrend as qt
-
-MEMORY = """
-import re, sys, time, numpy as np, qtrend as qt
-def resident(kind):
-    return 1024 * int(re.search(kind + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
-y, lam = np.load(sys.argv[1]), sys.argv[2]
-qt.dyadic_cart(np.eye(9))
-before, start = resident("VmRSS"), time.perf_counter()
-qt.dyadic_cart(y, lam=lam if lam == "auto" else float(lam)).fitted
-print(time.perf_counter() - start, (resident("VmHWM") - before) / y.size)
-"""
 
 
 def ball(shape):
@@ -47,13 +36,16 @@ def cart(largest):
 
 def large_cart(largest):
     header("Shape", "`lam`", "Time", "Peak bytes a cell")
-    cases = ((2048, 2048), "auto"), ((4096, 4096), "4"), ((128,) * 3, "auto"), ((256,) * 3, "4")
-    with tempfile.TemporaryDirectory() as folder:
-        for shape, lam in (each for each in cases if math.prod(each[0]) <= largest):
-            np.save(path := Path(folder) / "y.npy", ball(shape))
-            printed = subprocess.check_output([sys.executable, "-c", MEMORY, path, lam])
-            seconds, memory = map(float, printed.split())
-            row(name(shape), lam, show(seconds), round(memory))
+    cases = ((2048, 2048), "auto"), ((4096, 4096), 4), ((128,) * 3, "auto"), ((256,) * 3, 4)
+    for shape, lam in (each for each in cases if math.prod(each[0]) <= largest):
+        memory, seconds = afresh(cut_up, shape, lam)
+        row(name(shape), lam, show(seconds), round(memory / math.prod(shape)))
+
+
+def cut_up(shape, lam):
+    y = ball(shape)
+    qt.dyadic_cart(np.eye(9))
+    return peak_memory(lambda: once(lambda: qt.dyadic_cart(y, lam=lam).fitted)[0])
 
 
 def command(largest):

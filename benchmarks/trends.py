@@ -1,16 +1,12 @@
 """Times of warm public calls, certificate included, beside the peers on the same inputs."""
 
 import math
-import re
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import peers
-from measure import DATA, best_time, header, row, show
+from measure import DATA, afresh, best_time, header, peak_memory, row, show
 
 import qtrend as qt
 
@@ -174,21 +170,23 @@ def growth(largest):
     header("Order", "lam", "n = 10⁶", "n = 10⁷", "Ratio", "Peak bytes a point")
     sizes = min(largest // 10, 10**6), min(largest, 10**7)
     for order, lam in (1, None), (2, None), (2, 10), (3, None), (4, None):
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            (small, large), peak = fresh.submit(grow, sizes, order, lam).result()
-        row(order, lam or "usual", show(small), show(large), f"{large / small:.1f}×", round(peak))
+        peak, (small, large) = afresh(grow, sizes, order, lam)
+        row(
+            order,
+            lam or "usual",
+            show(small),
+            show(large),
+            f"{large / small:.1f}×",
+            round(peak / sizes[1]),
+        )
 
 
 def grow(sizes, order, lam):
     series = [next(signals(n))[1] for n in sizes]
     timed(series[0][:50_000], order=order, lam=usual_lam(50_000, order))
-    before = resident("VmRSS")
-    seconds = [timed(y, order=order, lam=lam or usual_lam(len(y), order))[0] for y in series]
-    return seconds, (resident("VmHWM") - before) / sizes[-1]
-
-
-def resident(kind):
-    return 1024 * int(re.search(rf"{kind}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return peak_memory(
+        lambda: [timed(y, order=order, lam=lam or usual_lam(len(y), order))[0] for y in series]
+    )
 
 
 def joint(largest):

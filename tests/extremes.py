@@ -1,4 +1,4 @@
-"""Tiny trends with extreme tau, lam, scales, offsets, weights, ties and gaps, against exact sums."""
+"""Tiny trends with extreme tau, lam, scales, offsets, weights, ties and gaps."""
 
 from fractions import Fraction
 

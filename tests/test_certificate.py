@@ -8,8 +8,8 @@ from problems import usual_lam, wave
 
 import qtrend as qt
 from qtrend._problems import chain
-from qtrend._solvers import polyline
-from qtrend._solvers.reduced import Reduced
+from qtrend._solvers.chain import polyline
+from qtrend._solvers.chain.reduced import Reduced
 
 
 def shifted(pair):

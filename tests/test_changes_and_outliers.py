@@ -6,7 +6,7 @@ from oracle import check_loss, polynomial_optimum
 from scipy.signal import lfilter
 
 import qtrend as qt
-from qtrend._solvers.segments import Sample, refit
+from qtrend._solvers.chain.segments import Sample, refit
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),

@@ -9,8 +9,8 @@ import pytest
 from scipy.interpolate import CubicSpline
 
 import qtrend as qt
-from qtrend._solvers.mean_trend import mean_trend_path
-from qtrend._solvers.smoothing_spline import smoothing_spline_path
+from qtrend._solvers.rivals.mean_trend import mean_trend_path
+from qtrend._solvers.rivals.smoothing_spline import smoothing_spline_path
 from qtrend.reproduce.methods import grid
 
 
@@ -29,7 +29,7 @@ def spline_objective(y, tau, lam, fitted):
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("scenario", [1, 2, 4])
 def test_mean_trends_match_cvxpy(scenario, order, bold_rounds, monkeypatch):
-    monkeypatch.setattr("qtrend._solvers.mean_trend._BOLD_ROUNDS", bold_rounds)
+    monkeypatch.setattr("qtrend._solvers.rivals.mean_trend._BOLD_ROUNDS", bold_rounds)
     y, _ = qt.datasets.scenario(scenario, 200, rng=1)
     lams = [3e4, 300.0, 290.0, 10.0, 0.3, 40.0]
     for lam, fitted in zip(lams, mean_trend_path(y, order, lams), strict=True):

@@ -193,6 +193,6 @@ def test_windows_give_the_optimum_of_the_whole(monkeypatch, rng, order, ties):
     y, x = wave(70_000), rng.integers(0, 50_000, 70_000)
     y = {"none": y, "rounded": (5 * y).round(), "mostly zero": np.maximum(y - 1, 0)}[ties]
     windowed = qt.trend_filter(y, x=x, order=order, lam=3.3)
-    monkeypatch.setattr("qtrend._solvers.windows.solve", lambda *_: None)
+    monkeypatch.setattr("qtrend._solvers.chain.windows.solve", lambda *_: None)
     whole = qt.trend_filter(y, x=x, order=order, lam=3.3)
     assert windowed.objective == pytest.approx(whole.objective, rel=1e-9)

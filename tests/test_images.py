@@ -8,7 +8,7 @@ import pytest
 from scipy.ndimage import median_filter
 
 import qtrend as qt
-from qtrend._solvers import levels
+from qtrend._solvers.graph import levels
 
 SHAPES = [(9,), (6, 7), (1, 8), (3, 4, 3), (2, 3, 2, 3)]
 

@@ -36,7 +36,7 @@ def route(request, monkeypatch):
     """Also send small problems down the route of large ones, where the oracle can still follow."""
     if request.param == "in parts":
         for name, value in {"_SMALL_TABLE": 0, "_NEW_COLUMNS": 3, "_FEW_ROWS": 4}.items():
-            monkeypatch.setattr(f"qtrend._solvers.sifting.{name}", value)
+            monkeypatch.setattr(f"qtrend._solvers.linear.sifting.{name}", value)
 
 
 @pytest.mark.usefixtures("route")

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from problems import assert_certified, assert_optimal, random_data, random_options, wave
 
 import qtrend as qt
-from qtrend._solvers import polyline, polyline_pivots, rounds
+from qtrend._solvers.chain import polyline, polyline_pivots, rounds
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from qtrend._inputs.lattice import Cells, read_cells
 from qtrend._problems.graph import Surface
 from qtrend._results.cart import CartFit, CartFits
 from qtrend._results.selection import Selection
-from qtrend._solvers.dyadic import Halvings, best_partition
-from qtrend._solvers.dyadic_losses import measure_boxes
+from qtrend._solvers.cart.dyadic import Halvings, best_partition
+from qtrend._solvers.cart.dyadic_losses import measure_boxes
 from qtrend._solvers.losses import check_loss
 from qtrend._tuning.cart import choose_lam
 

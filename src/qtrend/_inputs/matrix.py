@@ -11,7 +11,7 @@ from qtrend._arrays import Ints
 from qtrend._inputs.axis import NumberAxis
 from qtrend._inputs.columns import LARGEST, Container, as_floats, is_pandas, refuse
 from qtrend._inputs.series import Positions, Series, read_series
-from qtrend._solvers.design import Design, SparseDesign, row_hashes
+from qtrend._solvers.linear.design import Design, SparseDesign, row_hashes
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from qtrend._problems.chain import ChainProblem
 from qtrend._problems.graph import GraphProblem
 from qtrend._problems.network import Network
 from qtrend._problems.protocol import Rows
-from qtrend._solvers.arcs import lattice_arcs
-from qtrend._solvers.patches import enclose, list_arcs, mark_flipped
+from qtrend._solvers.graph.arcs import lattice_arcs
+from qtrend._solvers.graph.patches import enclose, list_arcs, mark_flipped
 
 _FEWEST_NODES = 10_000
 _LARGEST_SHARE = 0.65

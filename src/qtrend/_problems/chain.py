@@ -13,12 +13,12 @@ from qtrend._errors import ConvergenceError
 from qtrend._problems.pieces import Pieces
 from qtrend._problems.protocol import Rows, Solution
 from qtrend._problems.scaled import Scaled, usual_step
-from qtrend._solvers import rounds, windows
+from qtrend._solvers.chain import rounds, windows
+from qtrend._solvers.chain.polyline import Polylines, Vertex
+from qtrend._solvers.chain.program import SMALLEST_LAM, Program
+from qtrend._solvers.chain.spline import Spline, interpolate
+from qtrend._solvers.chain.steps import audit_steps, fit_steps
 from qtrend._solvers.losses import check_loss, snap
-from qtrend._solvers.polyline import Polylines, Vertex
-from qtrend._solvers.program import SMALLEST_LAM, Program
-from qtrend._solvers.spline import Spline, interpolate
-from qtrend._solvers.steps import audit_steps, fit_steps
 from qtrend._solvers.tolerance import Tolerance, local_scale
 
 

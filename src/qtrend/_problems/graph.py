@@ -12,8 +12,8 @@ from qtrend._arrays import Floats, Ints
 from qtrend._errors import ConvergenceError
 from qtrend._problems.network import Network
 from qtrend._problems.protocol import Rows, Solution
-from qtrend._solvers.flow_audit import audit_flow, measure_levels
-from qtrend._solvers.levels import fit_levels
+from qtrend._solvers.graph.flow_audit import audit_flow, measure_levels
+from qtrend._solvers.graph.levels import fit_levels
 from qtrend._solvers.losses import check_loss
 from qtrend._solvers.tolerance import Tolerance, local_scale
 

@@ -11,7 +11,7 @@ from qtrend._errors import ConvergenceError
 from qtrend._problems.differences import Differences
 from qtrend._problems.graph import GraphProblem, Surface
 from qtrend._problems.network import Network, largest_and_usual
-from qtrend._solvers.sparse_hinges import approach
+from qtrend._solvers.graph.sparse_hinges import approach
 from qtrend._solvers.tolerance import RELATIVE_GAP
 
 _FAR = 1e3

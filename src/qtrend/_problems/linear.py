@@ -9,10 +9,10 @@ import numpy as np
 from qtrend._arrays import Floats, Ints, sum_by
 from qtrend._errors import ConvergenceError
 from qtrend._problems.protocol import Rows, Solution
-from qtrend._solvers.design import Design
+from qtrend._solvers.linear.design import Design
+from qtrend._solvers.linear.regression import Regression, Vertex, is_rounding
+from qtrend._solvers.linear.sifting import Sifting
 from qtrend._solvers.losses import check_loss
-from qtrend._solvers.regression import Regression, Vertex, is_rounding
-from qtrend._solvers.sifting import Sifting
 
 
 @dataclass(frozen=True, kw_only=True)

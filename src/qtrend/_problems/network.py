@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qtrend._arrays import Floats
-from qtrend._solvers.arcs import Arcs, graph_arcs, lattice_arcs
+from qtrend._solvers.graph.arcs import Arcs, graph_arcs, lattice_arcs
 
 
 @dataclass(frozen=True)

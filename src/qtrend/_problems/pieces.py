@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qtrend._arrays import Floats
-from qtrend._solvers.spline import Spline
+from qtrend._solvers.chain.spline import Spline
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 
 from qtrend._arrays import Floats
 from qtrend._problems.protocol import Rows
-from qtrend._solvers.program import Chain
-from qtrend._solvers.spline import Spline, pad
+from qtrend._solvers.chain.program import Chain
+from qtrend._solvers.chain.spline import Spline, pad
 
 
 def usual_step(x: Floats) -> float:

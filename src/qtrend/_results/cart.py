@@ -10,7 +10,7 @@ from qtrend._inputs.lattice import Cells
 from qtrend._problems.graph import Surface
 from qtrend._results.denoised import CellFit, CellFits, titled
 from qtrend._results.selection import Selection
-from qtrend._solvers.dyadic import Partition
+from qtrend._solvers.cart.dyadic import Partition
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
@@ -14,6 +15,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 Size = tuple[int, ...]
 """An integer carried as a tuple's length, so that loops over it unroll at compile time."""
+
+at: Any = np.uint64
+"""An unsigned index needs no test for counting from the end."""
+signed: Any = np.int64
 
 _ANY_ORDER = {"contract", "reassoc", "nnan", "nsz"}
 _INLINE = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}

@@ -7,8 +7,8 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import Flags, Floats
-from qtrend._solvers.dyadic import Halvings, best_partition
-from qtrend._solvers.dyadic_losses import measure_boxes
+from qtrend._solvers.cart.dyadic import Halvings, best_partition
+from qtrend._solvers.cart.dyadic_losses import measure_boxes
 from qtrend._tuning.rules import Choice
 
 _STEP = math.sqrt(2.0)

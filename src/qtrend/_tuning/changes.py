@@ -12,9 +12,17 @@ import numpy as np
 
 from qtrend._arrays import EPSILON, Floats, Ints, sum_by
 from qtrend._problems.protocol import Rows
+from qtrend._solvers.chain.segments import (
+    Sample,
+    Yardstick,
+    absorb,
+    move_cuts,
+    refit,
+    weigh,
+    weigh_cuts,
+)
+from qtrend._solvers.chain.steps import fit_steps
 from qtrend._solvers.dependence import autocorrelation
-from qtrend._solvers.segments import Sample, Yardstick, absorb, move_cuts, refit, weigh, weigh_cuts
-from qtrend._solvers.steps import fit_steps
 from qtrend._tuning.local import bursts, local_mean
 from qtrend._tuning.noise import Noise, dithered, resolution
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers.design import Design, SparseDesign
+from qtrend._solvers.linear.design import Design, SparseDesign
 from qtrend._tuning.noise import weight_unit
 
 _DRAWS, _LEVEL = 256, 0.9

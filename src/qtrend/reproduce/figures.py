@@ -1,6 +1,5 @@
 """The paper's Figure 1, and the errors against n."""
 
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure

@@ -3,8 +3,8 @@
 import numpy as np
 
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers.arcs import Arcs, Nodes, at, degree, follow, price, signed
-from qtrend._solvers.compiled import bare_kernel, inlined
+from qtrend._solvers.compiled import at, bare_kernel, inlined, signed
+from qtrend._solvers.graph.arcs import Arcs, Nodes, degree, follow, price
 
 
 @bare_kernel

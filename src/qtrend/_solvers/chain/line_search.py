@@ -12,7 +12,7 @@ from qtrend._arrays import Floats
 from qtrend._solvers.compiled import inlined, larger, vector_inlined
 
 Rows = tuple[Floats, Floats, Floats, Floats, Floats]
-"""x, y, weight, the dual (force) or 0 for a row that holds the curve, and each block's clearance."""
+"""x, y, weight and force (the dual, or 0 for an anchor), and each block's clearance."""
 Segment = tuple[float, float, float, float, float]
 """The x where it begins, its value and slope there, and how fast the move changes these two."""
 Search = tuple[int, float, float, float]

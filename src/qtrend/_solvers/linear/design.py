@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers import products
+from qtrend._solvers.linear import products
 
 
 class Design:

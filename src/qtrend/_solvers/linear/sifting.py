@@ -13,9 +13,9 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers.newton import newton_step
-from qtrend._solvers.regression import Misfit, Outcome, Regression, Vertex, audit, rounding
-from qtrend._solvers.simplex import Tableau
+from qtrend._solvers.linear.newton import newton_step
+from qtrend._solvers.linear.regression import Misfit, Outcome, Regression, Vertex, audit, rounding
+from qtrend._solvers.linear.simplex import Tableau
 
 _MAX_ROUNDS, _MAX_NEWTON_STEPS = 100, 15
 _EASY_ROUNDS, _GROWTH = 4, 1.3

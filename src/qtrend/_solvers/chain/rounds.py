@@ -8,11 +8,11 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import Floats
-from qtrend._solvers.certificate import Audit, Candidate, audit, jump_box
-from qtrend._solvers.program import Program
-from qtrend._solvers.reduced import Reduced
-from qtrend._solvers.spline import Spline
-from qtrend._solvers.working_set import WorkingSet
+from qtrend._solvers.chain.certificate import Audit, Candidate, audit, jump_box
+from qtrend._solvers.chain.program import Program
+from qtrend._solvers.chain.reduced import Reduced
+from qtrend._solvers.chain.spline import Spline
+from qtrend._solvers.chain.working_set import WorkingSet
 
 # Mean complementarity over the residual scale. Too large a value misjudges which hinges close and
 # too small a one drowns in rounding, so the exact rounds take turns. Below the floor is noise.

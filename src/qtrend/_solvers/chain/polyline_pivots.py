@@ -1,7 +1,7 @@
 """Order 2 by the simplex method, with every pivot local.
 
-A vertex is a polyline with as many *anchors*, rows that it passes through, as *nodes*, its knots and
-two ends. Taken in order, each anchor lies between its node's neighbours, and ties the node to the
+A vertex is a polyline with as many *anchors*, rows that it passes through, as *nodes*: its knots
+and ends. Taken in order, each anchor lies between its node's neighbours, and ties the node to the
 neighbour on its side. A pivot frees one node, by releasing its anchor or by making a new knot, and
 moves it with the few nodes tied to it until the objective stops falling. There it meets a row,
 which becomes an anchor, or straightens a knot, which is dropped.
@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers import line_search
-from qtrend._solvers.compiled import bare_kernel, inlined, vector_inlined
-from qtrend._solvers.line_search import OWNER, ROW, TIME, Rows, Search
+from qtrend._solvers.chain import line_search
+from qtrend._solvers.chain.line_search import OWNER, ROW, TIME, Rows, Search
+from qtrend._solvers.compiled import bare_kernel, inlined, signed, vector_inlined
 
 Nodes = Any
 """An array of NODE, linked in order of x between two sentinels at infinity."""
@@ -116,7 +116,7 @@ def _worst_moment(nodes: Nodes, j: int, rows: Rows, limit: float) -> tuple[int, 
         moment += shear * (x[i] - previous)
         shear, previous = shear + force[i], x[i]
         if abs(moment) > most:
-            row, worst, most = int(np.int64(i)), moment, abs(moment)
+            row, worst, most = signed(i), moment, abs(moment)
     force[left.anchor] = force[right.anchor] = 0.0
     return row, worst
 
@@ -158,7 +158,7 @@ def _insert(nodes: Nodes, j: int, row: int, moment: float, rows: Rows) -> int:
     left.after = right.before = new
     node.travel = left.travel
     line_search.forget(rows, row, row)
-    for part in np.int64(j), np.int64(new):
+    for part in signed(j), signed(new):
         _add_up(nodes, part, rows)
         _weigh(nodes, part)
     _disturb(nodes, j, node.after)
@@ -209,7 +209,7 @@ def _search(nodes: Nodes, first: int, last: int, pull: float, rows: Rows, heap: 
         while j != last:
             node, (slope, tilt) = nodes[j], _slopes(nodes, j, sign)
             segment = node.x, node.value, slope, sign * node.move, tilt
-            span = np.int64(j), np.int64(node.row), np.int64(nodes[node.after].row)
+            span = signed(j), signed(node.row), signed(nodes[node.after].row)
             progress = node.travel, _top_speed(nodes, j)
             search = line_search.scan(rows, span, segment, progress, heap, search)
             j = node.after

@@ -8,16 +8,16 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import EPSILON, Floats, Ints
-from qtrend._solvers import line_search
-from qtrend._solvers import polyline_pivots as pivots
-from qtrend._solvers.certificate import Candidate, audit, unchecked
+from qtrend._solvers.chain import line_search
+from qtrend._solvers.chain import polyline_pivots as pivots
+from qtrend._solvers.chain.certificate import Candidate, audit, unchecked
+from qtrend._solvers.chain.grouping import block_quantiles
+from qtrend._solvers.chain.line_search import Rows
+from qtrend._solvers.chain.polyline_pivots import HEAD, TAIL, Nodes
+from qtrend._solvers.chain.program import Chain, Program
+from qtrend._solvers.chain.rounds import Outcome
+from qtrend._solvers.chain.spline import Spline
 from qtrend._solvers.compiled import inlined, kernel
-from qtrend._solvers.grouping import block_quantiles
-from qtrend._solvers.program import Chain, Program
-from qtrend._solvers.rounds import Outcome
-from qtrend._solvers.line_search import Rows
-from qtrend._solvers.polyline_pivots import HEAD, TAIL, Nodes
-from qtrend._solvers.spline import Spline
 
 _PASSES = 48
 _SLACKS = [1e-12 * 2.0**k for k in range(10)]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from qtrend._arrays import Flags, Floats, Ints
-from qtrend._solvers.arcs import Arcs, at, degree, follow, price
-from qtrend._solvers.compiled import kernel
+from qtrend._solvers.compiled import at, kernel
+from qtrend._solvers.graph.arcs import Arcs, degree, follow, price
 
 
 @kernel

@@ -8,10 +8,10 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers import cuts
-from qtrend._solvers.arcs import Arcs, Nodes, at, degree, follow, price, signed
-from qtrend._solvers.compiled import bare_kernel
-from qtrend._solvers.cuts import Flow
+from qtrend._solvers.compiled import at, bare_kernel, signed
+from qtrend._solvers.graph import cuts
+from qtrend._solvers.graph.arcs import Arcs, Nodes, degree, follow, price
+from qtrend._solvers.graph.cuts import Flow
 from qtrend._threads import in_threads
 
 _BITS = 60

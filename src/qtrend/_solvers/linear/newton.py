@@ -6,8 +6,8 @@ import numpy as np
 
 from qtrend._arrays import Floats, Ints
 from qtrend._solvers.compiled import vector_kernel
+from qtrend._solvers.linear.regression import Regression
 from qtrend._solvers.losses import excess_loss
-from qtrend._solvers.regression import Regression
 
 _ROWS_PER_COLUMN, _FEW_ROWS = 15, 300
 _SWEEPS = 200

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from qtrend._arrays import Flags, Floats, Ints, sum_by
-from qtrend._solvers.certificate import Audit, Candidate, jump_box, measure
-from qtrend._solvers.grouping import block_quantiles, choose_knots
-from qtrend._solvers.program import Program
-from qtrend._solvers.spline import Spline
+from qtrend._solvers.chain.certificate import Audit, Candidate, jump_box, measure
+from qtrend._solvers.chain.grouping import block_quantiles, choose_knots
+from qtrend._solvers.chain.program import Program
+from qtrend._solvers.chain.spline import Spline
 from qtrend._solvers.tolerance import Tolerance
 
 # The whole program is solved at once under this many rows or this length, or over this share of

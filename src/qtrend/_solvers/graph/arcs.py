@@ -8,13 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qtrend._arrays import Flags, Floats
-from qtrend._solvers.compiled import inlined
+from qtrend._solvers.compiled import at, inlined, signed
 
 Nodes = NDArray[np.uint32]
-
-at: Any = np.uint64
-"""An unsigned index needs no test for counting from the end."""
-signed: Any = np.int64
 
 
 class Arcs(NamedTuple):

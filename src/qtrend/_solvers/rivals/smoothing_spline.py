@@ -12,9 +12,9 @@ import numpy as np
 
 from qtrend._arrays import Floats, Ints
 from qtrend._errors import ConvergenceError
+from qtrend._solvers.chain.riccati import SplineSystem
 from qtrend._solvers.compiled import kernel
 from qtrend._solvers.interior_point import WEIGHT, InteriorPoint
-from qtrend._solvers.riccati import SplineSystem
 
 _GAP = 1e-8
 """The duality gap allowed per row, where y has a median absolute deviation of 1."""

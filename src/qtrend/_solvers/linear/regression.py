@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from qtrend._arrays import EPSILON, Flags, Floats, Ints
-from qtrend._solvers.design import Design
+from qtrend._solvers.linear.design import Design
 from qtrend._solvers.tolerance import Tolerance
 
 _DUAL_ROUNDING = 1e-12

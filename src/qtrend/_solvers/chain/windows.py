@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from qtrend import _progress
 from qtrend._arrays import Floats
-from qtrend._solvers import rounds
-from qtrend._solvers.certificate import Candidate, audit
-from qtrend._solvers.program import Chain, Program
-from qtrend._solvers.spline import Spline
+from qtrend._solvers.chain import rounds
+from qtrend._solvers.chain.certificate import Candidate, audit
+from qtrend._solvers.chain.program import Chain, Program
+from qtrend._solvers.chain.spline import Spline
 from qtrend._threads import in_threads, thread_count
 
 _OVERLAP, _LEAST_OVERLAP = 200.0, 600

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from qtrend._arrays import EPSILON, Flags, Floats, Ints
+from qtrend._solvers.chain.program import Family, Program
+from qtrend._solvers.chain.spline import Spline
 from qtrend._solvers.compiled import Size, inlined, kernel, size, stack_square
-from qtrend._solvers.program import Family, Program
-from qtrend._solvers.spline import Spline
 from qtrend._solvers.tolerance import Tolerance
 
 _GROSS = 1e-6

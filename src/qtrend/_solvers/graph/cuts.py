@@ -11,8 +11,8 @@ Amounts are integers, so that "full" is exact and no fit depends on the order of
 from typing import NamedTuple
 
 from qtrend._arrays import Floats, Ints
-from qtrend._solvers.arcs import Arcs, Nodes, at, degree, follow, signed
-from qtrend._solvers.compiled import bare_kernel, inlined
+from qtrend._solvers.compiled import at, bare_kernel, inlined, signed
+from qtrend._solvers.graph.arcs import Arcs, Nodes, degree, follow
 
 
 class Flow(NamedTuple):

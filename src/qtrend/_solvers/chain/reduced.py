@@ -7,15 +7,15 @@ import numpy as np
 
 from qtrend._arrays import Flags, Floats, Ints
 from qtrend._solvers import interior_point as ip
-from qtrend._solvers.budgets import Budgets
-from qtrend._solvers.certificate import Candidate
+from qtrend._solvers.chain.budgets import Budgets
+from qtrend._solvers.chain.certificate import Candidate
+from qtrend._solvers.chain.grouping import label_rows, subdivide
+from qtrend._solvers.chain.program import SMALLEST_LAM, Family, Program
+from qtrend._solvers.chain.riccati import SplineSystem, shear_steps
+from qtrend._solvers.chain.spline import Spline, average_rows
+from qtrend._solvers.chain.working_set import WorkingSet
 from qtrend._solvers.compiled import size
-from qtrend._solvers.grouping import label_rows, subdivide
-from qtrend._solvers.program import SMALLEST_LAM, Family, Program
-from qtrend._solvers.riccati import SplineSystem, shear_steps
-from qtrend._solvers.spline import Spline, average_rows
 from qtrend._solvers.tolerance import Tolerance
-from qtrend._solvers.working_set import WorkingSet
 
 # The fields of the table of hinges.
 _TARGET, _VALUE, _WEIGHT, _LO, _HI, _OPEN_SIDE = range(6)

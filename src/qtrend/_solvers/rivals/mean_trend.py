@@ -11,9 +11,9 @@ import numpy as np
 
 from qtrend._arrays import EPSILON, Floats, Ints
 from qtrend._errors import ConvergenceError
+from qtrend._solvers.chain.riccati import SplineSystem, shear_steps
+from qtrend._solvers.chain.spline import Spline, pad
 from qtrend._solvers.compiled import kernel, size, vector_kernel
-from qtrend._solvers.riccati import SplineSystem, shear_steps
-from qtrend._solvers.spline import Spline, pad
 
 _BOLD_ROUNDS = 12
 """Dropping all wrong knots at once is quick but can cycle; later rounds drop one at a time."""

@@ -1,0 +1,1 @@
+"""Trends: piecewise polynomials along sorted positions."""
