@@ -196,3 +196,11 @@ def test_windows_give_the_optimum_of_the_whole(monkeypatch, rng, order, ties):
     monkeypatch.setattr("qtrend._solvers.chain.windows.solve", lambda *_: None)
     whole = qt.trend_filter(y, x=x, order=order, lam=3.3)
     assert windowed.objective == pytest.approx(whole.objective, rel=1e-9)
+
+
+@pytest.mark.parametrize("order", [2, 3, 4])
+@pytest.mark.parametrize("specks", [0.0, 0.03, 0.3])
+def test_a_clean_peak_on_exact_zeros(rng, order, specks):
+    y = 50 * np.exp(-(((np.arange(600) - 300) / 10) ** 2)) + (rng.random(600) < specks)
+    fit = qt.trend_filter(y, order=order, lam=10)
+    assert fit.objective == pytest.approx(oracle.optimum(y, order=order, lam=10), rel=1e-7)

@@ -52,6 +52,9 @@ def local_scale(x: Floats, site: Ints, y: Floats, order: int) -> float:
     for degree in {0, order - 1}:
         misfits = _sample_misfits(x, site, y, degree, heights[len(heights) // 2])
         misfits.sort()
+        # The tails of a clean peak on exact zeros fall through every size, and are no noise.
+        while len(misfits) > 3 and misfits[len(misfits) // 4] < 1e-4 * misfits[len(misfits) // 2]:
+            misfits = misfits[len(misfits) // 4 :]
         medians += misfits[(len(misfits) - 1) // 2 :][:1].tolist()
     return float(min(medians, default=1.0))
 
