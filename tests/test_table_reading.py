@@ -168,6 +168,12 @@ def test_generated_files_are_read_rightly_or_refused(tmp_path):
     assert sum(map(bool, refusals)) < 20
 
 
+def test_one_long_row_does_not_outvote_rows_whose_y_is_missing(tmp_path):
+    (tmp_path / "y.txt").write_text("level;site\n2.5;north\nNaN;east\n-1.5;north;17\nNaN;east\n")
+    with pytest.raises(ValueError, match="line 4 has 3 fields"):
+        read(tmp_path / "y.txt", "1")
+
+
 def test_standard_input(command, monkeypatch):
     monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=io.BytesIO(b"y\n1\n2\n")))
     assert command("-", "--y", "y", "--lam", 1, "-o", "-").out == "y,y_q0.5\n1,1.0\n2,2.0\n"

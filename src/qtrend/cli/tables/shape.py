@@ -9,7 +9,7 @@ from qtrend.cli.tables.cells import Row, is_blank, is_missing, is_value
 
 @dataclass(frozen=True)
 class Shape:
-    """That of the commonest kind of row, where each number or date in a row is one vote."""
+    """That of the commonest kind of row, where each number, date or "NaN" in a row is one vote."""
 
     width: int
     valued: Sequence[int]
@@ -24,14 +24,14 @@ class Shape:
         examples = {}
         for row in rows:
             values = {k for k, cell in enumerate(row) if is_value(cell)}
-            text = (k for k, cell in enumerate(row) if k not in values and not is_missing(cell, na))
-            kind = (len(row), *text)
-            votes[kind] += len(values)
+            gaps = {k for k, cell in enumerate(row) if k not in values and is_missing(cell, na)}
+            kind = (len(row), *(k for k in range(len(row)) if k not in values and k not in gaps))
+            votes[kind] += len(values) + sum(bool(row[k].strip()) for k in gaps)
             valued.setdefault(kind, set()).update(values)
             examples[kind] = row
-        if not votes.total():
+        if not any(valued.values()):
             return cls(0, [], [], na)
-        kind = max(votes, key=lambda each: (votes[each], len(valued[each])))
+        kind = max(filter(valued.get, votes), key=lambda each: (votes[each], len(valued[each])))
         return cls(kind[0], sorted(valued[kind]), examples[kind], na)
 
     def values(self, row: Row) -> int:
