@@ -1,7 +1,9 @@
 """Times of warm public calls, certificate included, beside the peers on the same inputs."""
 
 import math
+import time
 from functools import partial
+from resource import RUSAGE_SELF, getrusage
 
 import numpy as np
 import pandas as pd
@@ -167,26 +169,25 @@ def survey(largest):
 
 
 def growth(largest):
-    header("Order", "lam", "n = 10⁶", "n = 10⁷", "Ratio", "Peak bytes a point")
+    header("Order", "lam", "n = 10⁶", "n = 10⁷", "Ratio", "In user time", "Peak bytes a point")
     sizes = min(largest // 10, 10**6), min(largest, 10**7)
     for order, lam in (1, None), (2, None), (2, 10), (3, None), (4, None):
         peak, (small, large) = afresh(grow, sizes, order, lam)
-        row(
-            order,
-            lam or "usual",
-            show(small),
-            show(large),
-            f"{large / small:.1f}×",
-            round(peak / sizes[1]),
-        )
+        ratios = (f"{each:.1f}×" for each in large / small)
+        row(order, lam or "usual", show(small[0]), show(large[0]), *ratios, round(peak / sizes[1]))
 
 
 def grow(sizes, order, lam):
+    """For each size, the best of four fits by the clock, and by the processor's user time."""
     series = [next(signals(n))[1] for n in sizes]
     timed(series[0][:50_000], order=order, lam=usual_lam(50_000, order))
-    return peak_memory(
-        lambda: [timed(y, order=order, lam=lam or usual_lam(len(y), order))[0] for y in series]
-    )
+
+    def fit(y):
+        start = time.perf_counter(), getrusage(RUSAGE_SELF).ru_utime
+        np.asarray(qt.trend_filter(y, order=order, lam=lam or usual_lam(len(y), order)).fitted)
+        return np.subtract((time.perf_counter(), getrusage(RUSAGE_SELF).ru_utime), start)
+
+    return peak_memory(lambda: [np.min([fit(y) for _ in range(4)], axis=0) for y in series])
 
 
 def joint(largest):

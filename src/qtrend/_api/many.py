@@ -21,7 +21,7 @@ OnFailure = Literal["warn", "raise", "record"]
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
 
-_LARGEST_BATCH = 16
+_LARGEST_BATCH = 64
 _NAMED = 5
 
 
@@ -93,7 +93,7 @@ def fit_each(
 
     # Handing over short series one at a time would cost as much as fitting them.
     names = list(stack.y)
-    size = min(len(names) // 64 + 1, _LARGEST_BATCH)
+    size = min(len(names) // 128 + 1, _LARGEST_BATCH)
     batches = [stack.part(names[start : start + size]) for start in range(0, len(names), size)]
     work = partial(_fit_batch, plan, on_failure == "raise")
     rows = int(np.median([length_hint(each) for each in stack.y.values()]))

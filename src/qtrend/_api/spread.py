@@ -5,6 +5,8 @@ Python, where threads would only slow each other. Processes can share that, but 
 to start.
 """
 
+import atexit
+import gc
 import multiprocessing
 import signal
 import time
@@ -17,7 +19,7 @@ Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
 _LONG_ROWS = 20_000
-_SECONDS_PER_PROCESS = 1.5
+_SECONDS_PER_PROCESS = 3.0
 
 
 def spread(
@@ -37,6 +39,13 @@ def spread(
     return done + [function(batch) for batch in rest]
 
 
+def _prepare_helper() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle.
+    # Looking for cycles would be a third of its start, and most of its exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def _in_processes(
     function: Callable[[Batch], Result], batches: Sequence[Batch], helpers: int
 ) -> list[Result]:
@@ -44,8 +53,7 @@ def _in_processes(
     # Unlike the standard library's, this pool neither forks nor runs the caller's script again.
     from joblib.externals.loky import ProcessPoolExecutor
 
-    leave_ctrl_c_to_us = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    with ProcessPoolExecutor(helpers, **leave_ctrl_c_to_us) as pool:
+    with ProcessPoolExecutor(helpers, initializer=_prepare_helper) as pool:
         waiting, own = [pool.submit(function, batch) for batch in batches], []
         try:
             while waiting and waiting[-1].cancel():
