@@ -31,10 +31,10 @@ def solve_between(problem: Any, lam: float, rough: Any, smooth: Any) -> Any:
         return None
     if type(problem) is GraphProblem:
         arcs, degree = problem.network.arcs, problem.network.degree
-        part, measure = _graph_part, problem._surface
+        part, measure = _graph_part, problem.surface_of
     elif isinstance(problem, ChainProblem) and problem.order == 1 and not problem.signs:
         arcs, degree = lattice_arcs(problem.x.shape, [1.0]), 2.0
-        part, measure = _chain_part, problem._trend
+        part, measure = _chain_part, problem.trend_of
     else:
         return None
     tau, is_free = rough.tau, np.abs(rough.values - smooth.values) > 0.0

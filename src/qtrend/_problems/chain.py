@@ -126,7 +126,7 @@ class ChainProblem:
     def mix(self, first: Trend, second: Trend, share: float) -> Trend:
         values = first.values + share * (second.values - first.values)
         spline = first.spline.towards(second.spline, share, self.x).trimmed()
-        return self._trend(first.tau, 0.0, values, spline, max(first.noise, second.noise))
+        return self.trend_of(first.tau, 0.0, values, spline, max(first.noise, second.noise))
 
     def with_values(self, solution: Trend, values: Floats) -> Trend:
         """The solution after a change no larger than its rounding."""
@@ -191,7 +191,7 @@ class ChainProblem:
                 binds = len(taus) == 1 or spare <= max(1e-6 * budgets[k], pair.lams[k])
                 lam = float(pair.lams[k] * lam_unit) if binds else 0.0
             spline = scaled.restore(internal.trimmed()) if program.order == self.order else None
-            trend = self._trend(tau, lam, values, spline, noise)
+            trend = self.trend_of(tau, lam, values, spline, noise)
             trends.append(
                 replace(
                     trend,
@@ -208,7 +208,7 @@ class ChainProblem:
         price = min(lam, 2.0 * self._weight) if self.order == 1 else 0.0
         problem = rows.site, rows.y, rows.weight, tau
         prices = math.inf if sign > 0 else price, math.inf if sign < 0 else price
-        trend = self._trend(tau, lam, fit_steps(*problem, *prices))
+        trend = self.trend_of(tau, lam, fit_steps(*problem, *prices))
         if screen:
             return trend
         tolerance = Tolerance.of(rows.site, rows.y, self._weight, trend.values, self.local_scale)
@@ -218,7 +218,7 @@ class ChainProblem:
         _require_optimal(gap if infeasibility < 1e-6 else math.inf, tolerance.allowance)
         return replace(trend, gap=gap, allowance=tolerance.allowance)
 
-    def _trend(
+    def trend_of(
         self,
         tau: float,
         lam: float,

@@ -88,7 +88,7 @@ class GraphProblem:
         pull = math.inf if is_tied else price * self.network.degree
         stage = _progress.CHOOSING if screen else _progress.FITTING
         values, flow = fit_levels(arcs, self.y, self._rising, self.weight, tau, price, pull, stage)
-        surface = self._surface(tau, lam, values)
+        surface = self.surface_of(tau, lam, values)
         if screen:
             return surface
         fault = audit_flow(arcs, self.y, self.weight, tau, price, values, flow.room, flow.unit)
@@ -113,7 +113,9 @@ class GraphProblem:
         return self._with(self._at_nodes(y), self.weight)
 
     def mix(self, first: Surface, second: Surface, share: float) -> Surface:
-        return self._surface(first.tau, 0.0, first.values + share * (second.values - first.values))
+        return self.surface_of(
+            first.tau, 0.0, first.values + share * (second.values - first.values)
+        )
 
     def _with(self, y: Floats, weight: Floats) -> Self:
         return type(self)(self.network, y, weight)
@@ -127,7 +129,7 @@ class GraphProblem:
         """The roughness and the degrees of freedom."""
         return measure_levels(self.network.arcs, values)
 
-    def _surface(self, tau: float, lam: float, values: Floats) -> Surface:
+    def surface_of(self, tau: float, lam: float, values: Floats) -> Surface:
         loss = check_loss(self.rows.y, self.rows.weight, tau, values[self._observed])
         roughness, freedom = self._measure(values)
         return Surface(

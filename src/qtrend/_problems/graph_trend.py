@@ -75,7 +75,7 @@ class GraphTrendProblem(GraphProblem):
                 values[nodes] += self.local_scale * moved
                 dual[terms] = np.clip(unit * prices / sizes, -price, price)
                 for each in (flat.values, np.where(is_pinned, self.y, values)):
-                    surface = self._certify(self._surface(tau, lam, each), price, dual)
+                    surface = self._certify(self.surface_of(tau, lam, each), price, dual)
                     gap, allowance = surface.gap, surface.allowance
                     if gap <= (1e5 if screen else 0.5) * allowance:
                         return surface

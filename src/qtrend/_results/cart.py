@@ -1,6 +1,5 @@
 """An array cut into boxes, at one quantile level or several."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,16 +7,15 @@ import numpy as np
 
 from qtrend._inputs.lattice import Cells
 from qtrend._problems.graph import Surface
-from qtrend._results.denoised import CellFit, CellFits, titled
+from qtrend._results.denoised import LatticeFit, LatticeFits
 from qtrend._results.selection import Selection
 from qtrend._solvers.cart.dyadic import Partition
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
 
 
-class CartFit(CellFit):
+class CartFit(LatticeFit):
     """The best dyadic partition, as returned by `dyadic_cart`.
 
     Its `roughness` is the number of boxes. The search is exhaustive, so `duality_gap` is 0.
@@ -43,19 +41,9 @@ class CartFit(CellFit):
         table = pd.DataFrame({**edges, "level": partition.level})
         return table.iloc[np.lexsort(partition.start.T[::-1])].reset_index(drop=True)
 
-    def plot(self, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
-        """Draw the data and the fit on two axes. A volume shows its middle slice."""
-        return CartFits([self]).plot(axes)
-
     def __repr__(self) -> str:
         return self._summary(f"shape={self._partition.shape}", f"boxes={self.roughness:.0f}")
 
 
-class CartFits(CellFits[CartFit]):
+class CartFits(LatticeFits[CartFit]):
     """The `CartFit` for each tau, in the order given. Each has its own boxes."""
-
-    def plot(self, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
-        """Draw the data and then each fit, on axes of its own."""
-        from qtrend._results.pictures import plot_cells
-
-        return plot_cells(self._fits[0]._cells, titled(self._fits), axes)

@@ -36,6 +36,9 @@ class CellFit(Fit):
         """``y - fitted``, which is NaN where y is missing."""
         return self._cells.container.wrap(self._cells.y - self._values)
 
+    def _title(self) -> str:
+        return f"τ = {self.tau:.10g}, lam = {self.lam:.3g}"
+
 
 AnyCellFit = TypeVar("AnyCellFit", bound=CellFit)
 
@@ -56,25 +59,29 @@ class CellFits(Fits[AnyCellFit]):
 
 def titled(fits: Sequence[CellFit]) -> dict[str, Floats]:
     """Each fit's values, under the title of its panel."""
-    return {f"τ = {fit.tau:.10g}, lam = {fit.lam:.3g}": fit._values for fit in fits}
+    return {fit._title(): fit._values for fit in fits}
 
 
-class ImageFit(CellFit):
-    """A certified fit on a lattice, as returned by `denoise`."""
-
+class LatticeFit(CellFit):
     def plot(self, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
         """Draw the data and the fit on two axes. A volume shows its middle slice."""
-        return ImageFits([self]).plot(axes)
-
-    def __repr__(self) -> str:
-        return self._summary(f"shape={self._values.shape}", f"regions={self._freedom}")
+        return LatticeFits([self]).plot(axes)
 
 
-class ImageFits(CellFits[ImageFit]):
-    """The `ImageFit` for each tau, in the order given."""
-
+class LatticeFits(CellFits[AnyCellFit]):
     def plot(self, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
         """Draw the data and then each fit, on axes of its own."""
         from qtrend._results.pictures import plot_cells
 
         return plot_cells(self._fits[0]._cells, titled(self._fits), axes)
+
+
+class ImageFit(LatticeFit):
+    """A certified fit on a lattice, as returned by `denoise`."""
+
+    def __repr__(self) -> str:
+        return self._summary(f"shape={self._values.shape}", f"regions={self._freedom}")
+
+
+class ImageFits(LatticeFits[ImageFit]):
+    """The `ImageFit` for each tau, in the order given."""

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
 from qtrend._arrays import Floats, Ints
-from qtrend._results.plots import _axes, _colour
+from qtrend._results.plots import fan_colour, new_axes
 
 _MOST_BARS, _MOST_NAMED = 25, 10
 
@@ -15,12 +15,12 @@ _MOST_BARS, _MOST_NAMED = 25, 10
 def plot_coefficients(
     coef: list[Floats], taus: list[float], names: list[Any] | None, ax: Axes | None
 ) -> Axes:
-    ax, sizes = _axes(ax), np.abs(coef).max(axis=0)
+    ax, sizes = new_axes(ax), np.abs(coef).max(axis=0)
     used = np.count_nonzero(sizes)
     shown = np.argsort(-sizes, kind="stable")[: min(used, _MOST_BARS)]
     places, height = np.arange(len(shown)), 0.8 / len(taus)
     for rank, k in enumerate(np.argsort(taus)):
-        offset, colour = (rank + 0.5) * height - 0.4, _colour(rank, len(taus))
+        offset, colour = (rank + 0.5) * height - 0.4, fan_colour(rank, len(taus))
         ax.barh(places + offset, coef[k][shown], height, color=colour, label=f"τ = {taus[k]:.10g}")
     ax.set_yticks(places, [_name(names, column) for column in shown], parse_math=False)
     ax.set(xlabel="coefficient", ylim=(max(len(shown), 1) - 0.4, -0.6))
@@ -37,7 +37,7 @@ def plot_path(
     lams: Floats, coef: Floats, columns: Ints, tau: float, names: list[Any] | None, ax: Axes | None
 ) -> Axes:
     """The first columns to come in are named, and the rest are grey."""
-    ax, falling = _axes(ax), np.argsort(-lams)
+    ax, falling = new_axes(ax), np.argsort(-lams)
     lams, coef = lams[falling], coef[falling]
     ranking = np.lexsort((-np.abs(coef).sum(axis=0), (coef != 0.0).argmax(axis=0)))
     named, others = ranking[:_MOST_NAMED], ranking[_MOST_NAMED:]

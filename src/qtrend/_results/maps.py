@@ -12,7 +12,7 @@ from qtrend._arrays import Floats
 from qtrend._inputs.lattice import Cells
 from qtrend._inputs.matrix import read_matrix
 from qtrend._results.pictures import make_panels, value_range
-from qtrend._results.plots import _colour, _frame_the_bulk
+from qtrend._results.plots import fan_colour, frame_the_bulk
 
 _MOST_ARCS_DRAWN = 50_000
 
@@ -66,9 +66,9 @@ def plot_along(
     (ax,), rising, y = make_panels(1, 0.6, axes), np.argsort(x), cells.shown
     ax.plot(x, y, ".", color="0.6", markersize=4, markeredgewidth=0, rasterized=True)
     for column, (title, values) in enumerate(fits.items()):
-        colour = _colour(column, len(fits))
+        colour = fan_colour(column, len(fits))
         ax.plot(x[rising], values[rising], color=colour, drawstyle="steps-mid", label=title)
-    _frame_the_bulk(ax, y[~np.isnan(y)], np.array(value_range(list(fits.values()))))
+    frame_the_bulk(ax, y[~np.isnan(y)], np.array(value_range(list(fits.values()))))
     ax.set_xlabel(label, parse_math=False)
     ax.legend(frameon=False)
     return [ax]

@@ -20,7 +20,7 @@ _CRITERIA = {"auto": "penalised loss", "bic": "BIC", "cv": "held-out loss"}
 
 
 def plot_curves(curves: Curves, members: list[int], description: str, ax: Axes | None) -> Axes:
-    ax = _axes(ax)
+    ax = new_axes(ax)
     series = curves.series
     shown = np.flatnonzero(~np.isnan(series.y) & (series.weights > 0.0))
     low, high = series.positions.min(), series.positions.max()
@@ -44,17 +44,17 @@ def plot_curves(curves: Curves, members: list[int], description: str, ax: Axes |
         ax.plot(
             along,
             values[:, column],
-            color=_colour(column, len(members)),
+            color=fan_colour(column, len(members)),
             linewidth=1.8 if len(members) == 1 or tau == 0.5 else 1.1,
             drawstyle="steps-post" if stepped else "default",
             label=f"τ = {tau:.10g}",
         )
 
-    return _finish(ax, series, f"Quantile trend, {description}", _frame_the_bulk(ax, y, values))
+    return _finish(ax, series, f"Quantile trend, {description}", frame_the_bulk(ax, y, values))
 
 
 def plot_baseline(series: Series, baseline: Any, title: str, ax: Axes | None) -> Axes:
-    ax = _axes(ax)
+    ax = new_axes(ax)
     rising = np.lexsort((series.y, series.positions))
     positions = series.positions[rising]
     steps = np.diff(positions)
@@ -64,7 +64,7 @@ def plot_baseline(series: Series, baseline: Any, title: str, ax: Axes | None) ->
     y, curve = (np.insert(np.asarray(each)[rising], gaps, np.nan) for each in (series.y, baseline))
     ax.plot(along, y, color="0.55", linewidth=0.6, rasterized=True, label="data")
     ax.plot(along, curve, color="C3", linewidth=1.5, label="baseline")
-    note = _frame_the_bulk(ax, y[~np.isnan(y)], np.asarray(baseline))
+    note = frame_the_bulk(ax, y[~np.isnan(y)], np.asarray(baseline))
     return _finish(ax, series, title, note)
 
 
@@ -76,7 +76,7 @@ def _finish(ax: Axes, series: Series, title: str, note: str) -> Axes:
 
 
 def plot_choice(choice: Choice, ax: Axes | None) -> Axes:
-    ax = _axes(ax)
+    ax = new_axes(ax)
     ax.plot(choice.lams, choice.criterion, "o-", markersize=4)
     ax.axvline(choice.lam, color="C3", linestyle="--", label=f"lam = {choice.lam:.4g}")
     ax.set_xscale("log")
@@ -88,7 +88,7 @@ def plot_choice(choice: Choice, ax: Axes | None) -> Axes:
     return ax
 
 
-def _axes(ax: Axes | None) -> Axes:
+def new_axes(ax: Axes | None) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -96,7 +96,7 @@ def _axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def _colour(column: int, count: int) -> Any:
+def fan_colour(column: int, count: int) -> Any:
     """Dark in the middle of the fan, blue below and red above."""
     offset = 2.0 * column / (count - 1) - 1.0 if count > 1 else 0.0
     if offset == 0.0:
@@ -112,7 +112,7 @@ def _coordinates(axis: Axis, positions: Floats) -> Any:
     return (axis.times[0] + pd.Index(positions) * axis.unit).to_numpy("datetime64[ns]")
 
 
-def _frame_the_bulk(ax: Axes, y: Floats, curves: Floats) -> str:
+def frame_the_bulk(ax: Axes, y: Floats, curves: Floats) -> str:
     """Keep outliers from flattening the curves; returns a note of how many points that hides."""
     spread = np.quantile(y, [0.02, 0.98])
     low, high = min(curves.min(), spread[0]), max(curves.max(), spread[1])

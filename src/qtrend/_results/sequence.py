@@ -1,24 +1,17 @@
 """Fits within a convex set."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-from qtrend._results.denoised import CellFit, CellFits
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from qtrend._results.denoised import LatticeFit, LatticeFits
 
 
-class SequenceFit(CellFit):
+class SequenceFit(LatticeFit):
     """The best fit within a convex set, as returned by `quantile_sequence`.
 
     Its `objective` is its `loss`, and `lam` and `roughness` are 0. `duality_gap` is NaN if CVXPY
     found the fit, since no dual is then checked.
     """
 
-    def plot(self, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
-        """Draw the data and the fit on two axes."""
-        return SequenceFits([self]).plot(axes)
+    def _title(self) -> str:
+        return f"τ = {self.tau:.10g}"
 
     def __repr__(self) -> str:
         return (
@@ -27,12 +20,5 @@ class SequenceFit(CellFit):
         )
 
 
-class SequenceFits(CellFits[SequenceFit]):
+class SequenceFits(LatticeFits[SequenceFit]):
     """A separate `SequenceFit` for each tau, in the order given."""
-
-    def plot(self, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
-        """Draw the data and then each fit, on axes of its own."""
-        from qtrend._results.pictures import plot_cells
-
-        titled = {f"τ = {fit.tau:.10g}": fit._values for fit in self._fits}
-        return plot_cells(self._fits[0]._cells, titled, axes)
