@@ -83,16 +83,18 @@ class _Search(Generic[AnySolution]):
         # The noise is measured about the median, which a change in spread does not move.
         self._median = self.scan if list(taus) == [0.5] else self._scan([0.5])
         self.price = 0.0
-        self._inflation = cache(self._measure_inflation)
+        self._inflations: dict[tuple[Scan[AnySolution], int], float] = {}
 
     def _scan(self, taus: Sequence[float]) -> Scan[AnySolution]:
         weight = self._problem.rows.weight
         return Scan(self._problem, [Member(self._problem, t, spread(t), weight) for t in taus])
 
-    def _measure_inflation(self, scan: Scan[AnySolution], point: int) -> float:
+    def _inflation(self, scan: Scan[AnySolution], point: int) -> float:
         """Of the fit nearest the median."""
-        solution = min(scan[point], key=lambda each: abs(each.tau - 0.5))
-        return self._noise.inflation(self._problem.fitted(solution))
+        if (scan, point) not in self._inflations:
+            solution = min(scan[point], key=lambda each: abs(each.tau - 0.5))
+            self._inflations[scan, point] = self._noise.inflation(self._problem.fitted(solution))
+        return self._inflations[scan, point]
 
     def _is_white(self, scan: Scan[AnySolution], inflation: float = 1.0) -> Callable[[int], bool]:
         return lambda point: self._inflation(scan, point) < _WHITE * inflation
