@@ -95,8 +95,8 @@ def denoise_graph(  # type: ignore[misc]  # The overloads leave the other keywor
     )
     surfaces, selection = solve_surfaces(request, problem)
 
-    fits = []
+    fits, back = [], nodes.argsort()
     for k in request.members:
-        surface = replace(surfaces[k], values=surfaces[k].values[nodes.argsort()])
+        surface = replace(surfaces[k], values=surfaces[k].values[back])
         fits.append(GraphFit(cells, surface, request.bound(k), selection, adjacency, order))
     return GraphFits(fits) if request.is_collection else fits[0]

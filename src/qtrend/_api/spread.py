@@ -5,14 +5,13 @@ Python, where threads would only slow each other. Processes can share that, but 
 to start.
 """
 
-import atexit
-import gc
 import multiprocessing
 import signal
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from qtrend._collector import collect_seldom
 from qtrend._threads import in_threads, thread_count
 
 Batch = TypeVar("Batch")
@@ -41,9 +40,7 @@ def spread(
 
 def _prepare_helper() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle.
-    # Looking for cycles would be a third of its start, and most of its exit.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_seldom()
 
 
 def _in_processes(

@@ -6,7 +6,8 @@ from qtrend._api.request import Request
 from qtrend._problems.graph import GraphProblem, Surface
 from qtrend._results.selection import Selection
 from qtrend._tuning.bound import solve_with_bound
-from qtrend._tuning.holdout import choose_by_holdout, scattered_folds
+from qtrend._tuning.folds import scattered_folds
+from qtrend._tuning.holdout import choose_by_holdout
 from qtrend._tuning.rules import choose_lams
 
 _CV_FOLDS = 5

@@ -33,5 +33,13 @@ def row_folds(rows: Rows) -> list[tuple[Floats, Floats]]:
     return _split(rows, fold, np.unique(fold))
 
 
+def scattered_folds(rows: Rows, count: int, most: int) -> list[tuple[Floats, Floats]]:
+    """Training and test weights for `most` folds, of `count` that the rows are dealt into."""
+    if len(rows.y) < 2:
+        raise ValueError("lam='cv' needs 2 values, and y has 1; give lam as a number")
+    fold = np.random.default_rng(0).permutation(len(rows.y)) % count
+    return _split(rows, fold, np.arange(min(count, most, len(rows.y))))
+
+
 def _split(rows: Rows, fold: Ints, tested: Ints) -> list[tuple[Floats, Floats]]:
     return [(rows.weight * (fold != each), rows.weight * (fold == each)) for each in tested]

@@ -11,8 +11,8 @@ import numpy as np
 from qtrend import _progress
 from qtrend._arrays import Floats
 from qtrend._problems.graph import GraphProblem
-from qtrend._problems.protocol import Rows
 from qtrend._solvers.losses import excess_loss
+from qtrend._tuning.folds import scattered_folds
 from qtrend._tuning.rules import Choice
 
 _FOLDS = 8
@@ -21,15 +21,6 @@ _LOUDEST_VOTE = 20.0
 _POINTS_PER_STEP = 4
 _LOCAL_POINTS = 8
 """Up to this grid point a fit depends only on nearby cells, so that tiles can stand for it."""
-
-
-def scattered_folds(rows: Rows, count: int, most: int) -> list[tuple[Floats, Floats]]:
-    """Training and test weights for `most` folds, of `count` that the rows are dealt into."""
-    if len(rows.y) < 2:
-        raise ValueError("lam='cv' needs 2 values, and y has 1; give lam as a number")
-    fold = np.random.default_rng(0).permutation(len(rows.y)) % count
-    held_out = [fold == each for each in range(min(count, most, len(rows.y)))]
-    return [(rows.weight * ~held, rows.weight * held) for held in held_out]
 
 
 def choose_by_holdout(

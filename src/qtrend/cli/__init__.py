@@ -1,7 +1,5 @@
 """The command line."""
 
-import atexit
-import gc
 import os
 import pkgutil
 import sys
@@ -11,6 +9,7 @@ from typing import NoReturn
 import click
 
 from qtrend import ConvergenceError
+from qtrend._collector import collect_seldom
 from qtrend.cli import commands
 
 
@@ -26,9 +25,7 @@ for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
 
 def main() -> None:
     """Run a command, and turn whatever the user can mend into one line."""
-    # Looking for cycles during the imports and at exit would be a third of a small run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_seldom()
     try:
         qtrend.main(prog_name="qtrend", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
