@@ -18,7 +18,11 @@ def rationals(values):
 
 
 def optimum(y, x, weights, tau, order, lam):
-    """The least Σ max(lo·e, hi·e) over e = b - Aθ, by the simplex method with Bland's rule."""
+    return solve(y, x, weights, tau, order, lam)[0]
+
+
+def solve(y, x, weights, tau, order, lam):
+    """The least Σ max(lo·e, hi·e) over e = b - Aθ, and Aθ, by the simplex method (Bland's rule)."""
     sites, first, site = np.unique(x, return_index=True, return_inverse=True)
     y, weights, tau, lam = rationals(y), rationals(weights), Fraction(tau), Fraction(lam)
     penalty = penalty_rows(rationals(sites), order)
@@ -42,7 +46,8 @@ def optimum(y, x, weights, tau, order, lam):
             if sign * (pull + own) < 0
         ]
         if not descents:
-            return value
+            residuals = dict(zip(rest, table[:, 0], strict=True))
+            return value, np.array([float(each - residuals.get(k, 0)) for k, each in enumerate(y)])
         entering, column, sign = min(descents)
         _, leaving, row = min(
             (abs(table[row, 0] / table[row, column]), k, row)

@@ -36,12 +36,30 @@ def random_options(rng, data, order, form, curves=1, shaped=False):
     return options
 
 
+def assert_consistent(fit, x):
+    """`fitted`, `predict`, `segments`, `knots` and `roughness` describe one curve."""
+    fitted, x, table = np.asarray(fit.fitted), np.asarray(x, float), fit.segments()
+    y = fitted + np.asarray(fit.residuals)
+    steps = abs(np.diff(y[np.argsort(x)]))
+    noise = np.median(steps[steps > 0]) if (steps > 0).any() else 1.0
+    np.testing.assert_allclose(fit.predict(x), fitted, rtol=1e-11, atol=1e-8 * noise)
+    np.testing.assert_allclose(fit.predict(table.start), table.level, rtol=1e-11, atol=1e-8 * noise)
+    np.testing.assert_array_equal(table.start[1:], fit.knots)
+    top = table.iloc[:, -1].to_numpy()
+    jumps, rounding = abs(np.diff(top)), 1e-12 * abs(top).sum()
+    step = np.median(np.diff(np.unique(x))) if np.ptp(x) else 1.0
+    blur = 1e-11 * abs(fitted).max() + 2e-16 * np.nanmax(abs(y))
+    rounding += len(top) * blur / step ** (fit.order - 1)
+    assert fit.roughness == pytest.approx(jumps.sum(), rel=1e-6, abs=rounding)
+
+
 def assert_optimal(data, options):
     """The fit is feasible, reports its own numbers truly, and costs what the oracle's does."""
     fits = qt.trend_filter(**data, **options)
     used = ~np.isnan(data["y"]) & (data["weights"] > 0)
     sites, first = np.unique(data["x"][used], return_index=True)
     for fit in fits.values():
+        assert_consistent(fit, data["x"])
         curve = fit.fitted[used][first]
         penalty = oracle.penalty_matrix(sites, fit.order)
         rounding = 1e-13 * (abs(penalty) @ (1 + abs(curve))).sum()

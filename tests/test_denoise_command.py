@@ -217,7 +217,7 @@ def test_npy_holds_the_exact_fit_for_each_level_with_the_options_given(denoise):
         fit = qt.denoise(y, tau=tau, lam=LAM, weights=weights, channel_axis=-1)
         assert_same(np.load(f"out_q{tau}.npy"), fit.fitted)
     denoise("in.npy", "out.npy", "--channel-axis", "none", "--bound", "1e5", lam="auto")
-    assert_same(np.load("out.npy"), qt.denoise(y, bound=1e5).fitted)
+    assert_same(np.load("out.npy"), qt.denoise(y, bound=1e5, channel_axis=None).fitted)
 
 
 def test_formats_convert_where_the_pixels_fit(denoise):
@@ -303,3 +303,52 @@ def test_refusals_name_the_cause_and_write_nothing(denoise, tmp_path):
         (2, "no --bound or --spacing", "in.png", "out.png", "--cart", "--spacing", "2"),
     ]:
         assert message in denoise(*arguments, status=status)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "text", "mark"),
+    [
+        ("i2", "32767", 32767),
+        ("i2", "9999", 9999),
+        ("i2", "-9999.0", -9999),
+        ("f4", "-3.4e38", -3.4e38),
+        ("f4", "3.40282e+38", np.finfo("f4").max),
+        ("f4", "-999.9", -999.9),
+    ],
+)
+def test_every_no_data_value_is_left_alone(denoise, dtype, text, mark):
+    y = np.zeros((9, 9), dtype)
+    y[4, 4], y[2, 2] = mark, 50
+    tifffile.imwrite("in.tif", y, extratags=[(42113, "s", 0, text)])
+    denoise("in.tif", "out.npy")
+    y[2, 2] = 0
+    assert np.array_equal(np.load("out.npy"), y)
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_few_shades_keep_their_brightness(denoise, bits):
+    tifffile.imwrite("in.tif", np.full((8, 8), 2**bits - 1, "u1"), bitspersample=bits)
+    denoise("in.tif", "out.tif")
+    assert (tifffile.imread("out.tif") == 255).all()
+
+
+def test_premultiplied_colours_are_fitted_straight(denoise):
+    y = np.tile(np.uint8([200, 100, 50, 255]), (8, 8, 1))
+    y[4, 4] = 40, 20, 10, 51
+    tifffile.imwrite("in.tif", y, photometric="rgb", extrasamples=["assocalpha"])
+    denoise("in.tif", "out.tif")
+    denoise("in.tif", "out.png")
+    assert np.array_equal(tifffile.imread("out.tif"), y)
+    assert np.array(PIL.Image.open("out.png"))[4, 4].tolist() == [200, 100, 50, 51]
+
+
+def test_damage_that_decoders_pass_over_is_refused(denoise, tmp_path):
+    PIL.Image.fromarray(pixels((8, 8))).save("in.png", transparency=3)
+    data = bytearray((tmp_path / "in.png").read_bytes())
+    data[data.find(b"tRNS") + 5] ^= 1
+    (tmp_path / "in.png").write_bytes(data)
+    assert "checksum" in denoise("in.png", "out.png", status=1)
+    tifffile.imwrite("in.tif", pixels((8, 8)) // 99, compression="zlib")
+    with tifffile.TiffFile("in.tif", mode="r+") as file:
+        file.pages[0].tags["Compression"].overwrite(1)
+    assert "too short" in denoise("in.tif", "out.tif", status=1)

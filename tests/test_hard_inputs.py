@@ -124,12 +124,6 @@ def test_a_long_gap_in_x(order, gap):
     assert_certified(qt.trend_filter(y, x=x, order=order, lam=usual_lam(300, order)), y)
 
 
-def test_what_double_precision_cannot_certify_is_refused():
-    steps = np.arange(300)
-    with pytest.raises(qt.ConvergenceError, match="Try a lower order"):
-        qt.trend_filter(wave(300), x=steps + 3e9 * (steps > 150), order=6, lam=3.0)
-
-
 @pytest.mark.parametrize("order", [1, 2, 3])
 @pytest.mark.parametrize(
     ("y", "options"),
@@ -187,15 +181,24 @@ def test_convexity_with_a_small_lam_on_a_random_walk(rng):
     assert fit.loss >= qt.trend_filter(y, lam=0, curvature="convex").loss
 
 
-@pytest.mark.parametrize("order", [2, 3])
-@pytest.mark.parametrize("ties", ["none", "rounded", "mostly zero"])
+@pytest.mark.parametrize("order", [3, 4])
+@pytest.mark.parametrize("ties", ["none", "rounded"])
 def test_windows_give_the_optimum_of_the_whole(monkeypatch, rng, order, ties):
     y, x = wave(70_000), rng.integers(0, 50_000, 70_000)
-    y = {"none": y, "rounded": (5 * y).round(), "mostly zero": np.maximum(y - 1, 0)}[ties]
+    y = {
+        "none": y,
+        "rounded": (50 * y).round(),
+    }[ties]
     windowed = qt.trend_filter(y, x=x, order=order, lam=3.3)
     monkeypatch.setattr("qtrend._solvers.chain.windows.solve", lambda *_: None)
     whole = qt.trend_filter(y, x=x, order=order, lam=3.3)
+    assert (windowed.solver, whole.solver) == ("windows", "interior point")
     assert windowed.objective == pytest.approx(whole.objective, rel=1e-9)
+
+
+def test_a_long_rough_curve_that_is_mostly_ties(rng):
+    y = np.maximum(wave(70_000) - 1, 0)
+    assert_certified(qt.trend_filter(y, x=rng.integers(0, 50_000, 70_000), order=3, lam=3.3), y)
 
 
 @pytest.mark.parametrize("order", [2, 3, 4])

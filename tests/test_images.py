@@ -254,3 +254,11 @@ def test_plot_shows_the_data_and_each_fit(rng, shape, channel_axis, title):
 def test_bad_input_is_named(y, options, message):
     with pytest.raises(ValueError, match=message):
         qt.denoise(y, **options)
+
+
+@pytest.mark.parametrize("estimator", [qt.denoise, qt.dyadic_cart])
+def test_colours_are_not_smoothed_into_each_other(rng, estimator):
+    y, lam = rng.normal([0, 200, 0], 1, (12, 12, 3)), 1 if estimator is qt.denoise else 1e6
+    assert np.abs(estimator(y, lam=lam).fitted - [0, 200, 0]).max() < 2
+    assert estimator(y, lam=lam, channel_axis=None).fitted.max() < 100
+    assert qt.denoise(y, lam=1, spacing=[1, 1, 1]).fitted.max() < 100

@@ -47,7 +47,9 @@ def test_a_read_only_wheel_runs_the_readme_example_and_keeps_its_compiled_code(t
     assert (first.returncode, second.returncode) == (0, 0), first.stderr
     assert "Compiling" in first.stderr
     assert "Compiling" not in second.stderr
-    assert list((tmp_path / "cache").rglob("*.nbi"))
+    assert list((tmp_path / "cache").rglob("*.kernel"))
+    subprocess.run(["chmod", "-R", "a-w", tmp_path / "cache"], check=True)
+    assert "Compiling" not in run(*arguments).stderr
     assert len((tmp_path / "trend.csv").read_text().splitlines()) == 1441
     assert (tmp_path / "trend.png").read_bytes().startswith(b"\x89PNG")
     assert (site / "qtrend" / "py.typed").exists()

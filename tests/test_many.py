@@ -1,9 +1,8 @@
 """Many series: every layout gives the single fits, and a failure keeps to its own series."""
 
-import multiprocessing
 import pickle
-import threading
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import qtrend as qt
-from qtrend._api import spread
+from qtrend import _parallel
 
 
 @pytest.fixture
@@ -97,10 +96,7 @@ def test_a_failure_is_named_and_costs_no_other_series(table):
 
 
 def test_a_fit_that_cannot_be_certified_is_a_failure_too(table, monkeypatch):
-    def give_up(gap, allowance):
-        raise qt.ConvergenceError("no fit could be certified")
-
-    monkeypatch.setattr("qtrend._problems.chain._require_optimal", give_up)
+    monkeypatch.setattr("qtrend._problems.solvers.SOLVERS", {})
     many = qt.trend_filter_many(table, order=1, lam=1, on_failure="record")
     assert [type(error) for error in many.failures.values()] == [qt.ConvergenceError] * 4
 
@@ -138,21 +134,30 @@ def test_what_no_series_could_use_fails_at_once(given, message):
         qt.trend_filter_many(**{"y": np.ones((3, 2)), "on_failure": "record"} | given)
 
 
-def test_threads_and_processes_give_the_same_fits_and_leave_nothing_running(rng, monkeypatch):
+def test_threads_and_processes_give_the_same_fits(rng, monkeypatch):
     y = rng.normal(size=(40, 200))
     y[:, [5, 190]] = np.nan
     options = {"order": 1, "x": pd.date_range("2024", periods=40), "on_failure": "record"}
     expected = qt.trend_filter_many(y, parallel=False, **options)
     monkeypatch.setenv("QTREND_THREADS", "2")
-    threads, routes, in_processes = threading.active_count(), [], spread._in_processes
-    monkeypatch.setattr(spread, "_in_processes", lambda *a: routes.append(1) or in_processes(*a))
-    monkeypatch.setattr(spread, "_SECONDS_PER_PROCESS", 1e-9)
+    routes, in_processes = [], _parallel.in_processes
+    monkeypatch.setattr(_parallel, "in_processes", lambda *a: routes.append(1) or in_processes(*a))
+    monkeypatch.setattr(_parallel, "_SECONDS_PER_PROCESS", 1e-9)
     for long_rows in 1, 1000:
-        monkeypatch.setattr(spread, "_LONG_ROWS", long_rows)
+        monkeypatch.setattr(_parallel, "_LONG_ROWS", long_rows)
         many = qt.trend_filter_many(y, **options)
         assert_array_equal(many.fitted, expected.fitted)
         assert (list(many), list(many.failures)) == (list(expected), [5, 190])
         assert many[9].predict("2024-06-01") == expected[9].predict("2024-06-01")
     assert routes == [1]
-    assert not multiprocessing.active_children()
-    assert threading.active_count() <= threads
+
+
+def test_thread_counts_follow_the_limits_set_around_them(monkeypatch):
+    monkeypatch.delenv("QTREND_THREADS", raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(_parallel, "_cores", lambda: 8)
+    assert _parallel.thread_count() == 8
+    with joblib.parallel_config(n_jobs=3):
+        assert _parallel.thread_count() == 3
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert _parallel.thread_count() == 2

@@ -58,6 +58,7 @@ def test_a_path_matches_fits_made_afresh():
 
 
 def test_the_interior_point_method_takes_over_after_a_breakdown(monkeypatch):
-    monkeypatch.setattr(polyline_pivots, "descend", lambda *_: polyline_pivots.BROKEN)
+    monkeypatch.setattr(polyline_pivots, "descend", lambda *_: (polyline_pivots.BROKEN, 1))
     fit = qt.trend_filter(wave(200), lam=10)
+    assert fit.solver == "interior point"
     assert fit.objective == pytest.approx(oracle.optimum(wave(200), lam=10), rel=1e-9)

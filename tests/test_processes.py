@@ -1,6 +1,7 @@
 """What only a fresh process shows: imports, the compile cache, memory and Ctrl-C."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -106,3 +107,72 @@ def test_a_listener_hears_the_stages_and_can_stop_a_fit():
     assert {"choosing lam", "fitting"} <= set(stages)
     with pytest.raises(ZeroDivisionError), qt.progress(lambda _: 1 / 0):
         qt.trend_filter(wave(100))
+
+
+SMALL_KERNEL = """
+import numpy as np, qtrend as qt
+from qtrend._solvers.losses import check_loss
+with qt.progress(print):
+    print(check_loss(np.ones(2), np.ones(2), 0.5, np.zeros(2)))
+"""
+
+
+def test_any_fault_in_the_cache_is_a_miss(tmp_path):
+    shutil.copytree(
+        Path(qt.__file__).parent, tmp_path / "qtrend", ignore=lambda *_: ["__pycache__"]
+    )
+
+    def compiles(cache="cache"):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / cache)}
+        command = [sys.executable, "-c", SMALL_KERNEL]
+        said = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+        assert said[-1] == "1.0"
+        return "compiling" in said
+
+    assert [compiles(), compiles()] == [True, False]
+    (entry,) = (tmp_path / "cache").rglob("*.kernel")
+    for length in 0, 100:
+        entry.write_bytes(entry.read_bytes()[:length])
+        assert compiles()
+    with next((tmp_path / "qtrend").rglob("compiled.py")).open("a") as helper:
+        helper.write("# An upgrade.\n")
+    assert [compiles(), compiles()] == [True, False]
+    assert len(list((tmp_path / "cache").rglob("*.kernel"))) == 1
+    assert compiles("qtrend/__init__.py")  # No folder can be made there.
+
+
+@on_linux
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_command_leaves_no_helper_and_no_draft(stop, tmp_path):
+    code = """
+import sys, time, click
+from pathlib import Path
+from qtrend import _parallel, cli
+from qtrend.cli import output, work
+
+@cli.qtrend.command()
+def wait():
+    def job():
+        for _ in _parallel.in_processes(time.sleep, [0, 600, 600], 2):
+            print("started", flush=True)
+    with output.whole_file(Path("out.csv")):
+        work.run(job)
+
+cli.main()
+"""
+    command = [sys.executable, "-c", code, "wait"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"started\n"
+        process.send_signal(stop)
+        process.communicate(timeout=60)  # This ends only once no helper holds the pipe.
+    assert process.returncode == 128 + stop
+    assert not list(tmp_path.iterdir())
+
+
+@on_linux
+def test_output_to_dev_stdout_adds_to_a_log(tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as file:
+        arguments = ["-", "--y", "y", "--lam", "0", "-o", "/dev/stdout"]
+        subprocess.run([*COMMAND, *arguments], input=b"y\n1\n2\n", stdout=file, check=True)
+    assert log.read_text() == "earlier\ny,y_q0.5\n1,1.0\n2,2.0\n"

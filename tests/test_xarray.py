@@ -145,3 +145,19 @@ def finish(client, lazy):
     values = client.compute(lazy).result(timeout=300)
     time.sleep(0.5)  # Warnings travel apart from results.
     return values
+
+
+@pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
+def test_a_lazy_result_is_fitted_once_and_reads_back_unmasked(cube, tmp_path, monkeypatch):
+    netcdf = pytest.importorskip("netCDF4")
+    calls, honest = [], qt.trend_filter_many
+    monkeypatch.setattr(qt, "trend_filter_many", lambda y, **k: calls.append(1) or honest(y, **k))
+    y = (cube + 280).assign_attrs(valid_range=[200, 400], standard_name="air_temperature")
+    result = qx.trend_filter(y.chunk(site=1), "time", lam=1)
+    calls.clear()
+    with dask.config.set(scheduler="synchronous"):
+        result.to_netcdf(tmp_path / "out.nc")
+    assert len(calls) == 3
+    assert "standard_name" not in result.residuals.attrs
+    with netcdf.Dataset(tmp_path / "out.nc") as file:
+        assert not np.ma.is_masked(file["residuals"][:])

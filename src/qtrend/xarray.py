@@ -26,6 +26,10 @@ __all__ = ["baseline", "trend_filter"]
 
 _NUMBERS = ("lam", "objective", "duality_gap")
 _CELLS_PER_CHUNK = 500_000
+_TEXT = np.dtype("U200")
+"""To write plain objects, xarray would first compute them, and with them every fit."""
+_RANGES = {"valid_range", "valid_min", "valid_max", "actual_range"}
+"""A curve may leave the range of its data, and a reader would then mask it."""
 
 
 def trend_filter(
@@ -115,7 +119,7 @@ class _Job:
             for column, name in zip(numbers, self.numbers, strict=True):
                 fits = result.values() if self.levels else [result]
                 column[row : row + 1] = [getattr(fit, name) for fit in fits]
-        failures = np.full(len(rows), "", dtype=object)
+        failures = np.full(len(rows), "", dtype=_TEXT)
         for row, error in many.failures.items():
             failures[row] = str(error)
         if many.failures and self.on_failure != "record":
@@ -162,13 +166,15 @@ def _map(job: _Job, y: xr.DataArray, dim: Hashable, x: Any, weights: Any) -> xr.
         input_core_dims=[[dim], *[[]] * len(others), *[[dim]] * len(own_weights)],
         output_core_dims=[*[[dim, *levels]] * len(job.curves), *[levels] * len(job.numbers), []],
         dask="parallelized",
-        output_dtypes=[float] * (len(names) - 1) + [object],
+        output_dtypes=[float] * (len(names) - 1) + [_TEXT],
         dask_gufunc_kwargs={"output_sizes": {k: len(v) for k, v in job.levels.items()}},
         keep_attrs=False,
     )
     variables = dict(zip(names, outputs, strict=True))
-    for name in job.curves:
-        variables[name] = variables[name].transpose(*y.dims, ...).assign_attrs(y.attrs)
+    curve = {key: value for key, value in y.attrs.items() if key not in _RANGES}
+    difference = {key: value for key, value in y.attrs.items() if key == "units"}
+    for name, attrs in zip(job.curves, (curve, difference), strict=True):
+        variables[name] = variables[name].transpose(*y.dims, ...).assign_attrs(attrs)
     return xr.Dataset(variables).assign_coords({**y.coords, **job.levels})
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from qtrend._api.request import Request, Taus
@@ -12,7 +13,7 @@ from qtrend._inputs.lattice import Cells, read_cells
 from qtrend._problems.graph import Surface
 from qtrend._results.cart import CartFit, CartFits
 from qtrend._results.selection import Selection
-from qtrend._solvers.cart.dyadic import Halvings, best_partition
+from qtrend._solvers.cart.dyadic import Halvings, Partition, best_partition
 from qtrend._solvers.cart.dyadic_losses import measure_boxes
 from qtrend._solvers.losses import check_loss
 from qtrend._tuning.cart import choose_lam
@@ -30,6 +31,7 @@ def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords
     tau: Taus = 0.5,
     lam: ArrayLike | Literal["auto", "cv"] = "auto",
     weights: ArrayLike | None = None,
+    channel_axis: int | Literal["auto"] | None = "auto",
 ) -> CartFit | CartFits:
     """Cut an array into boxes by repeated halving, and fit each box by its quantile.
 
@@ -48,6 +50,8 @@ def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords
         ``"cv"``, takes the price at which half of the cells best predict the others.
     weights
         One per cell. A weight of 2 counts the cell twice, and 0 leaves it out.
+    channel_axis
+        The axis that holds colours, as for `denoise`. No box spans two; they share `lam`.
 
     Returns
     -------
@@ -61,26 +65,37 @@ def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords
     1        0       3        2       4    5.0
     """
     request = Request.read(tau, lam, rules=("auto", "cv"))
-    cells = read_cells(y, weights, most=MAX_CELLS)
+    cells = read_cells(y, weights, channel_axis, most=MAX_CELLS)
     if (boxes := math.prod(2 * side - 1 for side in cells.y.shape)) > MAX_BOXES:
         raise ValueError(
             f"y has shape {cells.y.shape}, which has {boxes:,} dyadic boxes, and the limit is "
             f"{MAX_BOXES:,}; fit it in parts, or use denoise"
         )
-    axes = [Halvings.of(side) for side in cells.y.shape]
     fits = [
-        _fit(cells, axes, request.taus[k], None if request.lams is None else request.lams[k])
+        _fit(cells, request.taus[k], None if request.lams is None else request.lams[k])
         for k in request.members
     ]
     return CartFits(fits) if request.is_collection else fits[0]
 
 
-def _fit(cells: Cells, axes: list[Halvings], tau: float, lam: float | None) -> CartFit:
-    y, weights, selection = cells.y, cells.weights, None
+def _fit(cells: Cells, tau: float, lam: float | None) -> CartFit:
+    y, weights, axis, selection = cells.y, cells.weights, cells.channel_axis, None
+    channels = [(y, weights)]
+    if axis is not None:
+        channels = [(y.take([k], axis), weights.take([k], axis)) for k in range(y.shape[axis])]
+    axes = [Halvings.of(side) for side in channels[0][0].shape]
     if lam is None:
-        selection = Selection(**vars(choose_lam(y, weights, tau, axes)))
+        choices = [choose_lam(*each, tau, axes) for each in channels if each[1].any()]
+        selection = Selection(**vars(sorted(choices, key=lambda c: c.lam)[len(choices) // 2]))
         lam = selection.lam
-    partition = best_partition(axes, *measure_boxes(y, weights, tau, axes), lam)
+    parts = [best_partition(axes, *measure_boxes(*each, tau, axes), lam) for each in channels]
+    shifts = [k * (np.arange(y.ndim) == axis) for k in range(len(parts))]
+    partition = Partition(
+        shape=y.shape,
+        start=np.vstack([part.start + shift for part, shift in zip(parts, shifts, strict=True)]),
+        stop=np.vstack([part.stop + shift for part, shift in zip(parts, shifts, strict=True)]),
+        level=np.concatenate([part.level for part in parts]),
+    )
     fitted, used, boxes = partition.paint(), weights > 0.0, len(partition.level)
     loss = check_loss(y[used], weights[used], tau, fitted[used])
     surface = Surface(values=fitted, tau=tau, lam=lam, loss=loss, roughness=boxes, freedom=boxes)

@@ -1,8 +1,9 @@
 """Quantile total variation denoising on a lattice."""
 
 from collections.abc import Sequence
-from typing import Any, overload
+from typing import Any, Literal, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from qtrend._api.request import Request, Rule, Taus
@@ -27,7 +28,7 @@ def denoise(  # type: ignore[misc]  # The overloads leave the other keywords to 
     bound: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     spacing: ArrayLike = 1,
-    channel_axis: int | None = None,
+    channel_axis: int | Literal["auto"] | None = "auto",
 ) -> ImageFit | ImageFits:
     """Fit a piecewise constant quantile to an image, a volume or any other array, exactly.
 
@@ -54,6 +55,8 @@ def denoise(  # type: ignore[misc]  # The overloads leave the other keywords to 
         The side of a cell, or one for each axis other than `channel_axis`.
     channel_axis
         The axis that holds colours. No edges run along it; the channels share `lam` or `bound`.
+        ``"auto"`` takes a last axis of 3 or 4 after two longer ones, unless `spacing` has a value
+        for it. None makes a volume.
 
     Returns
     -------
@@ -72,8 +75,10 @@ def denoise(  # type: ignore[misc]  # The overloads leave the other keywords to 
            [1., 1., 5., 5.]])
     """
     request = Request.read(tau, lam, bound)
+    if channel_axis == "auto" and np.size(spacing) > 2 and np.size(spacing) == np.ndim(y):
+        channel_axis = None
     cells = read_cells(y, weights, channel_axis)
-    prices = read_spacing(spacing, cells.y.ndim - (channel_axis is not None)).tolist()
+    prices = read_spacing(spacing, cells.y.ndim - (cells.channel_axis is not None)).tolist()
     if cells.channel_axis is not None:
         prices.insert(cells.channel_axis, 0.0)
     require_few_faces(cells)

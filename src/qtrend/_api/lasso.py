@@ -11,9 +11,9 @@ from qtrend._api.request import Request, Rule, Taus
 from qtrend._arrays import Floats
 from qtrend._inputs import options
 from qtrend._inputs.matrix import read_regression
+from qtrend._parallel import in_threads
 from qtrend._problems.linear import LinearProblem, Plane
 from qtrend._results.lasso import LassoFit, LassoFits, LassoPath, Layout
-from qtrend._threads import in_threads
 from qtrend._tuning.bound import solve_with_bound
 from qtrend._tuning.folds import row_folds
 from qtrend._tuning.path import solve_path

@@ -9,12 +9,12 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from qtrend._api.spread import spread
 from qtrend._api.trend import TrendPlan
 from qtrend._errors import ConvergenceError
 from qtrend._inputs.options import read_word
 from qtrend._inputs.series import Positions, Series
 from qtrend._inputs.stack import Stack, read_stack
+from qtrend._parallel import on_all_cores
 from qtrend._results.many import ManyFits
 
 OnFailure = Literal["warn", "raise", "record"]
@@ -97,7 +97,7 @@ def fit_each(
     batches = [stack.part(names[start : start + size]) for start in range(0, len(names), size)]
     work = partial(_fit_batch, plan, on_failure == "raise")
     rows = int(np.median([length_hint(each) for each in stack.y.values()]))
-    outcomes = spread(work, batches, rows) if parallel else map(work, batches)
+    outcomes = on_all_cores(work, batches, rows) if parallel else map(work, batches)
 
     results: dict[Hashable, Result] = {}
     failures: dict[Hashable, Exception] = {}

@@ -15,8 +15,9 @@ from qtrend._errors import ConvergenceError
 from qtrend._inputs import options
 from qtrend._inputs.axis import Axis
 from qtrend._inputs.series import Positions, Series, read_series
-from qtrend._problems.chain import ChainProblem, Trend
+from qtrend._problems.chain import ChainProblem
 from qtrend._problems.joint import solve_bounded, uncross
+from qtrend._problems.trend_data import Trend
 from qtrend._results.curves import Curves
 from qtrend._results.selection import Selection
 from qtrend._results.trend import TrendFit
@@ -189,7 +190,7 @@ class TrendPlan:
     def result(
         self, series: Series, trends: list[Trend], selection: Selection | None
     ) -> TrendFit | QuantileFits:
-        request, lean = self.request, [replace(trend, internal=None) for trend in trends]
+        request, lean = self.request, [replace(trend, warm_start=None) for trend in trends]
         curves = Curves(series, lean, self._noncrossing)
         fits = [TrendFit(curves, k, request.bound(k), selection) for k in request.members]
         return QuantileFits(curves, request.members, fits) if request.is_collection else fits[0]

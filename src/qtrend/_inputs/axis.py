@@ -11,7 +11,8 @@ from qtrend._arrays import Floats
 from qtrend._inputs.columns import LARGEST, as_floats, is_pandas, refuse
 
 _MISSING = "drop the rows whose x is missing, or fill them in"
-_TIME_TYPES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 DURATION_TYPES = (str, datetime.timedelta, np.timedelta64)
 
 
@@ -36,7 +37,10 @@ class NumberAxis:
         try:
             return float(value)
         except (TypeError, ValueError):
-            raise ValueError(f"{name} is {value!r}, but x is not a time; give a number") from None
+            raise ValueError(
+                f"{name} is {value!r}, but x is not a time; give a number, or turn seconds since "
+                "1970 into times with pandas.to_datetime(x, unit='s')"
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ class TimeAxis:
         elif dated and self.times.tz is None:
             raise ValueError("x has a time zone but the fit has none; use x.tz_localize(None)")
         refuse("x", times, times.isna(), _MISSING)
-        return np.array((times - self.times[0]) / self.unit, dtype=np.float64)
+        elapsed = _minus(times, self.times[0])
+        return np.array(elapsed.asi8 / (_nanoseconds(self.unit) / _NANOSECONDS[elapsed.unit]))
 
     def labels(self, positions: Floats) -> Any:
         """Look up the observed times at `positions`; arithmetic would be off by a rounding."""
@@ -73,7 +78,46 @@ class TimeAxis:
         return float(value if is_number else as_duration(name, value) / self.unit)
 
 
-Axis = NumberAxis | TimeAxis
+@dataclass(frozen=True)
+class CalendarAxis:
+    """cftime's dates, as the time `elapsed` since `origin` in their own calendar."""
+
+    origin: Any
+    elapsed: TimeAxis
+
+    @property
+    def unit(self) -> Any:
+        return self.elapsed.unit
+
+    def positions(self, x: Any) -> Floats:
+        return self.elapsed.positions(_since(x, self.origin))
+
+    def labels(self, positions: Floats) -> Any:
+        return self.origin + self.elapsed.labels(positions).to_numpy("m8[us]").astype(object)
+
+    def length(self, name: str, value: Any) -> float:
+        return self.elapsed.length(name, value)
+
+
+Axis = NumberAxis | TimeAxis | CalendarAxis
+
+
+def _minus(later: Any, earlier: Any) -> Any:
+    try:
+        return later - earlier
+    except (OverflowError, ValueError):  # Nanoseconds reach only 292 years.
+        return later.as_unit("us") - earlier.as_unit("us")
+
+
+def _nanoseconds(duration: Any) -> int:
+    return int(duration.asm8.astype(np.int64)) * _NANOSECONDS[duration.unit]
+
+
+def _since(dates: Any, origin: Any) -> Any:
+    try:
+        return np.array([each - origin for each in np.asarray(dates)], "m8[us]")
+    except (TypeError, ValueError):
+        raise ValueError(f"x must hold cftime dates of the {origin.calendar} calendar") from None
 
 
 def as_duration(name: str, value: Any) -> Any:
@@ -85,20 +129,31 @@ def as_duration(name: str, value: Any) -> Any:
         raise ValueError(f"{name} is {value!r}; give a duration such as '10min'") from None
 
 
-def time_index(y: Any) -> Any:
-    """The index of `y`, if it can serve as x."""
-    kinds = "DatetimeIndex", "TimedeltaIndex", "PeriodIndex"
-    return y.index if is_pandas(y, "Series") and is_pandas(y.index, *kinds) else None
+def index_as_x(y: Any) -> Any:
+    """The index of a Series, if it holds times or floats, or has a name and holds numbers."""
+    if not is_pandas(y, "Series") or is_pandas(y.index, "MultiIndex"):
+        return None
+    index = y.index
+    kind = getattr(index.dtype, "categories", index).inferred_type
+    is_numbers = kind in ("floating", "mixed-integer-float", "decimal")
+    is_numbers = is_numbers or (kind == "integer" and index.name is not None)
+    return index if is_numbers or _holds_times(index[:100]) else None
 
 
 def read_axis(x: Any) -> tuple[Axis, Floats]:
     axis: Axis = NumberAxis()
-    if _holds_times(x):
-        x = _as_index(x)
+    if not _holds_times(x):
+        if (array := np.asarray(x)).dtype.kind in "iu" and array.size and array.max() > 2**53:
+            axis = NumberAxis(int(array.min()))
+        return axis, axis.positions(x)
+    x = _as_index(x)
+    if len(x) and hasattr(x[0], "calendar"):
+        elapsed = _as_index(_since(x, x[0]))
+        origin = x[elapsed.argmin()]
+        axis = CalendarAxis(origin, _time_axis((elapsed - elapsed.min()).unique().sort_values()))
+    else:
         refuse("x", x, x.isna(), _MISSING)
         axis = _time_axis(x.unique().sort_values())
-    elif (array := np.asarray(x)).dtype.kind in "iu" and array.size and array.max() > 2**53:
-        axis = NumberAxis(int(array.min()))
     return axis, axis.positions(x)
 
 
@@ -107,7 +162,7 @@ def _time_axis(times: Any) -> TimeAxis:
 
     if len(times) == 1:
         return TimeAxis(times, pd.Timedelta(seconds=1))
-    steps = times[1:] - times[:-1]
+    steps = _minus(times[1:], times[:-1])
     # At the times' own resolution, the mean of the two middle steps could be cut short.
     return TimeAxis(times, (steps.as_unit("us") if steps.unit in ("s", "ms") else steps).median())
 
@@ -118,7 +173,10 @@ def _holds_times(x: Any) -> bool:
     array = np.asarray(x)
     if array.dtype.kind != "O":
         return array.dtype.kind in "mM"
-    return any(isinstance(v, _TIME_TYPES) or is_pandas(v, "Period") for v in array.ravel()[:100])
+    return any(
+        isinstance(each, _TIME_TYPES) or is_pandas(each, "Period") or hasattr(each, "calendar")
+        for each in array.ravel()[:100]
+    )
 
 
 def _as_index(x: Any) -> Any:
@@ -127,8 +185,12 @@ def _as_index(x: Any) -> Any:
     if zone := _arrow_zone(x):  # NumPy's view of these times is in UTC.
         return pd.DatetimeIndex(np.asarray(x), tz="UTC").tz_convert(zone)
     index: Any = pd.Index(x)
-    if index.dtype == object:
+    if isinstance(index, pd.CategoricalIndex):
+        index = index.astype(index.categories.dtype)
+    if index.dtype == object or isinstance(index.dtype, pd.ArrowDtype):
         index = pd.Index(list(index))
+    if index.inferred_type == "time":
+        return pd.to_timedelta(index.map(str, na_action="ignore"))
     if isinstance(index, pd.PeriodIndex):
         return index.to_timestamp()
     if index.dtype.kind == "m":

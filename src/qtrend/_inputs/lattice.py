@@ -35,7 +35,7 @@ def read_cells(y: Any, weights: Any, channel_axis: Any = None, most: int = MAX_C
         raise ValueError(f"y has shape {values.shape}; give an array with at least one value")
     remedy = f"keep y within ±{LARGEST:g}, and write a missing value as NaN"
     _refuse_cell("y", values, np.abs(values) > LARGEST, remedy)
-    axis = _read_channel_axis(channel_axis, values.ndim)
+    axis = _read_channel_axis(channel_axis, values.shape)
 
     masses = (~np.isnan(values)).astype(np.float64)
     if weights is not None:
@@ -95,7 +95,11 @@ def _refuse_cell(name: str, values: Floats, bad: Any, remedy: str) -> None:
         raise ValueError(f"{name} is {values[*place]} at position {place}; {remedy}")
 
 
-def _read_channel_axis(axis: Any, dimensions: int) -> int | None:
+def _read_channel_axis(axis: Any, shape: tuple[int, ...]) -> int | None:
+    dimensions = len(shape)
+    if isinstance(axis, str) and axis == "auto":
+        is_colour = dimensions > 2 and shape[-1] in (3, 4) and min(shape[-3:-1]) > shape[-1]
+        return dimensions - 1 if is_colour else None
     if axis is None:
         return None
     is_number = isinstance(axis, Integral) and not isinstance(axis, bool)

@@ -12,8 +12,8 @@ from qtrend._arrays import Floats, Ints
 from qtrend._inputs.columns import LARGEST, refuse
 from qtrend._inputs.edges import MAX_EDGES, join
 from qtrend._inputs.matrix import Matrix, is_sparse
+from qtrend._parallel import thread_count
 from qtrend._problems.protocol import Rows
-from qtrend._threads import thread_count
 
 
 def coordinates(matrix: Matrix, is_needed: Any = True) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qtrend._arrays import Floats, Ints, sum_by
-from qtrend._inputs.axis import Axis, NumberAxis, read_axis, time_index
+from qtrend._inputs.axis import Axis, NumberAxis, index_as_x, read_axis
 from qtrend._inputs.columns import LARGEST, Container, as_floats, refuse, require_same_rows
 from qtrend._problems.protocol import Rows
 
@@ -77,7 +77,7 @@ def read_series(y: Any, x: Any, weights: Any, name: str = "y") -> Series:
         refuse(name, values, np.abs(values) > LARGEST, remedy)
 
     if not isinstance(x, Positions):
-        x = Positions.read(time_index(y) if x is None else x, count)
+        x = Positions.read(index_as_x(y) if x is None else x, count)
     require_same_rows("x", x.given, len(x.values), y, count)
 
     masses = x.ones if weights is None else read_weights(weights)

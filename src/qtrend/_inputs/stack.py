@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qtrend._arrays import Floats
-from qtrend._inputs.axis import time_index
+from qtrend._inputs.axis import index_as_x
 from qtrend._inputs.columns import Container, is_pandas, require_same_rows
 from qtrend._inputs.series import Positions, Series, read_series, read_weights
 
@@ -119,7 +119,7 @@ def read_stack(y: Any, x: Any, weights: Any, axis: Any) -> tuple[Stack, Layout]:
     if is_stack(x):
         x = _split_like(series, "x", x, axis)
     elif x is not None or is_rectangular:
-        x = Positions.read(time_index(first) if x is None else x, length_hint(first))
+        x = Positions.read(index_as_x(first) if x is None else x, length_hint(first))
         if is_rectangular:
             _require_length("x", x.given, len(x.values), first, axis)
     if is_stack(weights):

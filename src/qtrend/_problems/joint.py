@@ -7,7 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from qtrend._problems.chain import ChainProblem, Trend
+from qtrend._problems.chain import ChainProblem
+from qtrend._problems.solvers import solve_task
+from qtrend._problems.trend_data import Task, Trend
 
 
 def uncross(
@@ -23,8 +25,7 @@ def uncross(
     while crossed := [
         k
         for k, (lower, upper) in enumerate(pairwise(trends))
-        if cluster[k] != cluster[k + 1]
-        and (lower.values - upper.values).max() > lower.noise + upper.noise
+        if cluster[k] != cluster[k + 1] and _cross(lower, upper)
     ]:
         for k in crossed:
             cluster[cluster == cluster[k + 1]] = cluster[k]
@@ -34,10 +35,14 @@ def uncross(
             trends[span] = _solve_together(problem, trends[span], bounds[span] if bounds else None)
     for k in range(1, len(trends)):  # Curves that touch may still cross by a rounding error.
         if (trends[k].values < trends[k - 1].values).any():
-            trends[k] = problem.with_values(
-                trends[k], np.maximum(trends[k].values, trends[k - 1].values)
-            )
+            raised = np.maximum(trends[k].values, trends[k - 1].values)
+            trends[k] = problem.nudged(trends[k], raised)
     return trends
+
+
+def _cross(lower: Trend, upper: Trend) -> bool:
+    overlap = lower.values - upper.values
+    return bool(overlap.max() > 0.0 and (overlap > lower.rounding() + upper.rounding()).any())
 
 
 def solve_bounded(
@@ -57,8 +62,7 @@ def solve_bounded(
             old.lam if b and old.lam else lam
             for old, b, lam in zip(start, bounds, lams, strict=True)
         ]
-    budgets = [bound or math.nan for bound in bounds]
-    trends = problem.solve_splines(taus, lams, budgets, start, "uncross" if start else "exact")
+    trends = solve_task(problem, Task(taus, lams, [b or None for b in bounds], start or ()))
     return [
         trend if bound else replace(trend, lam=most, gap=trend.gap + most * given)
         for trend, bound, given in zip(trends, bounds, asked, strict=True)
@@ -72,4 +76,4 @@ def _solve_together(
     if bounds is not None:
         return solve_bounded(problem, taus, bounds, start)
     lams = [trend.lam for trend in start]
-    return problem.solve_splines(taus, lams, [math.nan] * len(taus), start, "uncross")
+    return solve_task(problem, Task(taus, lams, [None] * len(taus), start))

@@ -10,7 +10,7 @@ from qtrend._arrays import Floats, Ints, sum_by
 from qtrend._errors import ConvergenceError
 from qtrend._problems.protocol import Rows, Solution
 from qtrend._solvers.linear.design import Design
-from qtrend._solvers.linear.regression import Regression, Vertex, is_rounding
+from qtrend._solvers.linear.regression import Regression, Vertex
 from qtrend._solvers.linear.sifting import Sifting
 from qtrend._solvers.losses import check_loss
 
@@ -91,7 +91,7 @@ class LinearProblem:
     def _snapped(self, solution: Plane, values: Floats, y: Floats) -> Floats:
         """Exactly y on the rows that the plane passes through."""
         centred = y - self._level
-        is_met = is_rounding(centred - values, centred, solution.coef)
+        is_met = self._program.is_rounding(centred - values, centred, solution.coef)
         return np.where(is_met, y, values + self._level)
 
     def coefficients(self, solution: Plane) -> tuple[Ints, Floats, float]:

@@ -19,6 +19,9 @@ class Solution:
     """The largest gap that counts as optimal."""
     freedom: int
     """The degrees of freedom."""
+    solver: str = ""
+    steps: int = 0
+    """How many the solver took: iterations, passes or pivots, whichever it counts."""
 
 
 AnySolution = TypeVar("AnySolution", bound=Solution)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from qtrend._arrays import Floats
+from qtrend._arrays import EPSILON, Floats
 from qtrend._problems.protocol import Rows
 from qtrend._solvers.chain.program import Chain
 from qtrend._solvers.chain.spline import Spline, pad
@@ -26,6 +26,8 @@ class Scaled:
         self.step = 2.0 ** round(math.log2(step))
         sample = np.sort(rows.y[:: len(rows.y) // 255 + 1])
         self.centre, self.scale = float(sample[len(sample) // 2]), scale
+        if EPSILON * abs(self.centre) > 1e-6 * scale:  # It would round the smaller rows away.
+            self.centre = float(rows.y[np.abs(rows.y).argmin()])
         self.weight = float(rows.weight.sum()) / len(x)
         y = rows.y - self.centre
         y /= self.scale

@@ -26,6 +26,8 @@ class Fit:
         The weighted sum of check losses, and the estimator's measure of roughness.
     duality_gap
         How far `objective` can lie above the optimum.
+    solver, steps
+        The method that found the fit, and how many iterations, passes or pivots it took.
     selection
         The criterion that `lam` was chosen by, or None if none was searched.
     """
@@ -37,6 +39,7 @@ class Fit:
         self.tau, self.lam = float(solution.tau), float(solution.lam)
         self.loss, self.roughness = float(solution.loss), float(solution.roughness)
         self.duality_gap = float(solution.gap)
+        self.solver, self.steps = solution.solver, solution.steps
 
     @property
     def objective(self) -> float:

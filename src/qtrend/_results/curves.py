@@ -9,7 +9,7 @@ import numpy as np
 from qtrend._arrays import Floats
 from qtrend._inputs.columns import Container
 from qtrend._inputs.series import Series
-from qtrend._problems.chain import Trend
+from qtrend._problems.trend_data import Trend
 
 
 @dataclass(frozen=True)

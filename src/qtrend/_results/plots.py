@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from qtrend._arrays import Floats
-from qtrend._inputs.axis import Axis, TimeAxis
+from qtrend._inputs.axis import Axis, CalendarAxis, TimeAxis
 from qtrend._inputs.series import Series
 from qtrend._problems.scaled import usual_step
 from qtrend._results.curves import Curves
@@ -105,11 +105,17 @@ def fan_colour(column: int, count: int) -> Any:
 
 
 def _coordinates(axis: Axis, positions: Floats) -> Any:
+    if isinstance(axis, CalendarAxis):  # Matplotlib knows one calendar, so these are years.
+        new_year = axis.origin.replace(month=1, day=1, hour=0, minute=0, second=0)
+        year = (new_year.replace(year=new_year.year + 400) - new_year).total_seconds() / 400.0
+        seconds = (axis.origin - new_year).total_seconds() + positions * axis.unit.total_seconds()
+        return new_year.year + seconds / year
     if not isinstance(axis, TimeAxis):
         return positions + axis.origin
     if isinstance(axis.times, pd.TimedeltaIndex):
         return axis.times[0].total_seconds() + positions * axis.unit.total_seconds()
-    return (axis.times[0] + pd.Index(positions) * axis.unit).to_numpy("datetime64[ns]")
+    step = axis.unit / pd.Timedelta(1, "us").as_unit("us")
+    return axis.times[0].as_unit("us").asm8 + (positions * step).round().astype("m8[us]")
 
 
 def frame_the_bulk(ax: Axes, y: Floats, curves: Floats) -> str:

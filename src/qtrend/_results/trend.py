@@ -57,7 +57,7 @@ class TrendFit(Fit):
     @property
     def knots(self) -> Any:
         """The x at which one polynomial piece gives way to the next."""
-        return self._curves.series.axis.labels(self._trend.pieces.breaks[1:].copy())
+        return self._curves.series.axis.labels(self._trend.pieces.breaks[1:])
 
     def changepoints(self, *, strictness: float = 1.0) -> Any:
         """The first x of each new segment: where the data change by more than noise would.
@@ -84,7 +84,7 @@ class TrendFit(Fit):
         pieces, series = self._trend.pieces, self._curves.series
         edges = series.axis.labels(np.append(pieces.breaks, series.x[-1]))
         names = [*_DERIVATIVES, *(f"derivative_{k}" for k in range(2, self.order))]
-        columns = dict(zip(names, pieces.derivatives.T, strict=False))
+        columns = dict(zip(names, pieces.derivatives[pieces.is_break].T, strict=False))
         return pd.DataFrame({"start": edges[:-1], "end": edges[1:], **columns})
 
     def predict(self, x: Any, derivative: int = 0) -> Any:

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 from qtrend import _progress
 from qtrend._arrays import Floats
+from qtrend._solvers.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,10 +45,9 @@ event.register("numba:compile", _Announcer())
 
 def _compile(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Numba found no writable folder for its cache.
-        return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:

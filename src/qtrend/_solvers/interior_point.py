@@ -73,7 +73,7 @@ class InteriorPoint:
         self.iterate = np.zeros((D_LIMIT + 1, len(residual)))
         _centre(self.iterate, residual, limits[0], limits[1], open_side, mu)
         self.mu = _advance(self.iterate, 0.0, 0.0)
-        self._first_mu, self._infeasible = mu, 1.0
+        self._first_mu, self._infeasible, self.steps = mu, 1.0, 0
 
     def minimise(self, target: float) -> None:
         """Iterate until the mean complementarity `mu` reaches `target`, or no longer can."""
@@ -89,6 +89,7 @@ class InteriorPoint:
                 return
             primal, dual = min(1.0, _DAMPING * primal), min(1.0, _DAMPING * dual)
             system.advance(primal)
+            self.steps += 1
             if border is not None:
                 border.advance(dual)
             self.mu = _advance(iterate, primal, dual)

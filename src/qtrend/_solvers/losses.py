@@ -28,9 +28,9 @@ def excess_loss(y: Floats, weight: Floats, tau: float, fitted: Floats, other: Fl
 
 
 @kernel
-def snap(site: Ints, y: Floats, curve: Floats, noise: float) -> None:
-    """Put the curve exactly on the rows that it misses only by rounding."""
+def snap(site: Ints, y: Floats, curve: Floats, rounding: Floats) -> None:
+    """Put the curve on the rows that it misses only by `rounding`: one, or one for each site."""
     for i in range(len(y)):
         here = np.uint64(site[i])
-        if abs(y[i] - curve[here]) <= noise:
+        if abs(y[i] - curve[here]) <= rounding[min(site[i], len(rounding) - 1)]:
             curve[here] = y[i]

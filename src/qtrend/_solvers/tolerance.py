@@ -10,6 +10,10 @@ from qtrend._solvers.compiled import kernel
 
 RELATIVE_GAP = 1e-8
 _SAMPLE = 255
+_FILL = 1e6
+"""A value that recurs this far above the rest is a fill value, and says nothing of the noise."""
+_MOST_HEIGHT, _MOST_SCALE = 1e3, 1e5
+"""In multiples of the small rows: the 2% point of |y|, which is 0.03 of a sine's amplitude."""
 
 
 @dataclass(frozen=True)
@@ -17,17 +21,23 @@ class Tolerance:
     scale: float
     """A robust scale of the residuals."""
     noise: float
-    """The rounding in a fitted value."""
+    """The rounding in any fitted value. A large one has its own on top."""
     weight: float
 
     @classmethod
     def of(cls, site: Ints, y: Floats, weight: float, curve: Floats, floor: float) -> "Tolerance":
-        """The median residual is 0 where most rows lie on the curve, so the scale has a `floor`."""
-        residuals, heights = _sample(site, y, curve)
+        """The median residual is 0 where most rows lie on the curve, so the scale has a `floor`.
+
+        Both are capped by the small rows of y, so that huge ones cannot excuse an error there.
+        """
+        residuals, heights, sizes = _sample(site, y, curve)
         residuals.sort()
         heights.sort()
-        noise = 16.0 * EPSILON * float(heights[len(heights) * 9 // 10])
-        return cls(max(float(residuals[len(residuals) // 2]), floor), noise, weight)
+        sizes.sort()
+        small = float(sizes[len(sizes) // 50]) if len(sizes) else math.inf
+        height = min(float(heights[len(heights) * 9 // 10]), _MOST_HEIGHT * small)
+        scale = min(float(residuals[len(residuals) // 2]), _MOST_SCALE * small)
+        return cls(max(scale, floor), 16.0 * EPSILON * height, weight)
 
     @property
     def allowance(self) -> float:
@@ -48,6 +58,12 @@ def local_scale(x: Floats, site: Ints, y: Floats, order: int) -> float:
     It is the median distance of a few neighbouring rows from one polynomial, where that is not 0.
     """
     heights = np.sort(np.abs(y[:: len(y) // _SAMPLE + 1]))
+    others = heights[(heights < heights[-1]) & (heights > 0.0)]
+    is_repeated = len(others) > 2 and heights[-2] == heights[-1]
+    if is_repeated and heights[-1] > _FILL * others[len(others) * 3 // 4]:
+        kept = np.abs(y) < heights[-1]
+        sites, site = np.unique(site[kept], return_inverse=True)
+        return local_scale(x[sites], site, y[kept], order)
     medians = []
     for degree in {0, order - 1}:
         misfits = _sample_misfits(x, site, y, degree, heights[len(heights) // 2])
@@ -60,13 +76,16 @@ def local_scale(x: Floats, site: Ints, y: Floats, order: int) -> float:
 
 
 @kernel
-def _sample(site: Ints, y: Floats, curve: Floats) -> tuple[Floats, Floats]:
-    count = min(len(y), _SAMPLE)
-    residuals, heights = np.empty(count), np.empty(count)
+def _sample(site: Ints, y: Floats, curve: Floats) -> tuple[Floats, Floats, Floats]:
+    """Evenly spaced residuals, heights of the curve, and sizes of y that are not 0."""
+    count, sized = min(len(y), _SAMPLE), 0
+    residuals, heights, sizes = np.empty(count), np.empty(count), np.empty(count)
     for k in range(count):
         i = (2 * k + 1) * len(y) // (2 * count)
         residuals[k], heights[k] = abs(y[i] - curve[site[i]]), abs(curve[site[i]])
-    return residuals, heights
+        sizes[sized] = abs(y[i])
+        sized += y[i] != 0.0
+    return residuals, heights, sizes[:sized]
 
 
 @kernel

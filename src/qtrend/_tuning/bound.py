@@ -16,6 +16,8 @@ from qtrend._solvers.losses import excess_loss
 
 _MAX_SOLVES = 200
 _NARROW = 1.05
+_CLOSE = 1e-14
+"""A multiplier is known no better than this, however much roughness hangs on it."""
 
 
 def solve_with_bound(
@@ -29,11 +31,12 @@ def solve_with_bound(
     rough: AnySolution | None = None
     smooth: AnySolution | None = None
     latest: AnySolution | None = None
-    lam = min(max(guess, least), most)
+    lam, steps = min(max(guess, least), most), 0
     for _ in range(_MAX_SOLVES):
         _progress.report(_progress.FITTING)
         short_cut = solve_between(problem, lam, rough, smooth) if rough and smooth else None
         earlier, latest = latest, short_cut or problem.solve(tau, lam, latest)
+        steps += latest.steps
         if latest.roughness == bound or (lam == 0.0 and latest.roughness < bound):
             return latest
         is_new = all(end is None or end.roughness != latest.roughness for end in (rough, smooth))
@@ -50,8 +53,9 @@ def solve_with_bound(
             ((1.0 - share) * fall * max(corner - rough.lam, 0.0) + rough.gap, rough.lam),
             (share * fall * max(smooth.lam - corner, 0.0) + smooth.gap, smooth.lam),
         )
-        if gap <= min(rough.gap, smooth.gap) + 0.5 * latest.allowance:
-            return replace(problem.mix(smooth, rough, share), lam=multiplier, gap=gap)
+        if gap <= min(rough.gap, smooth.gap) + 0.5 * latest.allowance + _CLOSE * fall * corner:
+            mixed = problem.mix(smooth, rough, share)
+            return replace(mixed, lam=multiplier, gap=gap, solver=latest.solver, steps=steps)
         if not (is_new and rough.lam < lam < smooth.lam):
             lam = corner
     raise ConvergenceError(

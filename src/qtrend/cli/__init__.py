@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import signal
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -9,7 +10,7 @@ from typing import NoReturn
 import click
 
 from qtrend import ConvergenceError
-from qtrend._collector import collect_seldom
+from qtrend._parallel import collect_seldom
 from qtrend.cli import commands
 
 
@@ -26,6 +27,13 @@ for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
 def main() -> None:
     """Run a command, and turn whatever the user can mend into one line."""
     collect_seldom()
+    stops = [signal.SIGINT]
+
+    def interrupt(number: int, _frame: object) -> None:
+        stops.append(signal.Signals(number))
+        raise KeyboardInterrupt
+
+    usual = signal.signal(signal.SIGTERM, interrupt)  # So that drafts are removed.
     try:
         qtrend.main(prog_name="qtrend", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -40,7 +48,10 @@ def main() -> None:
         _fail("out of memory; fit fewer rows or fewer quantile levels at a time")
     except click.Abort:
         click.echo("qtrend: interrupted", err=True)
-        os._exit(130)  # An orderly exit would tear the interpreter down under a running kernel.
+        # An orderly exit would tear the interpreter down under a running kernel.
+        os._exit(128 + stops[-1])
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

@@ -9,14 +9,22 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def _is_stream(path: Path) -> bool:
+    """A name such as /dev/stdout may lead to a log, which must not be replaced."""
+    names = "/dev/std", "/dev/fd/", "/proc/"
+    return str(path.absolute()).startswith(names) or (path.exists() and not path.is_file())
+
+
 @contextmanager
 def whole_file(path: Path | None) -> Iterator[BinaryIO]:
     """A stream whose bytes replace `path` once the block ends without error.
 
-    None is standard output. That, a pipe or a device is written directly.
+    None is standard output. That, or a pipe, a device or an open descriptor, is added to directly.
     """
-    if path is None or (path.exists() and not path.is_file()):
-        with open(path or sys.stdout.fileno(), "wb", closefd=path is not None) as stream:
+    if path is None or _is_stream(path):
+        with open(
+            path or sys.stdout.fileno(), "ab" if path else "wb", closefd=path is not None
+        ) as stream:
             yield stream
         return
     target = path.resolve()

@@ -15,9 +15,9 @@ from typing import Protocol
 from zipfile import BadZipFile
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from qtrend._arrays import Floats
+from qtrend._parallel import in_processes
 from qtrend.reproduce.settings import Settings
 
 _BATCH = 5
@@ -51,8 +51,7 @@ class Cache:
         jobs = [(each, batch) for batch in self._batches() for each in experiments]
         missing = [job for job in jobs if not self._path(*job).exists()]
         report(len(jobs) - len(missing), len(jobs))
-        pool = Parallel(workers, batch_size=1, return_as="generator_unordered")
-        finished = pool(delayed(self._compute)(*job) for job in missing)
+        finished = in_processes(self._compute, missing, workers)
         for done, _ in enumerate(finished, len(jobs) - len(missing) + 1):
             report(done, len(jobs))
 
@@ -76,7 +75,8 @@ class Cache:
     def _path(self, experiment: Experiment, batch: range) -> Path:
         return self._folder / f"{experiment.name}-from{batch.start}.npz"
 
-    def _compute(self, experiment: Experiment, batch: range) -> None:
+    def _compute(self, job: tuple[Experiment, range]) -> None:
+        experiment, batch = job
         started = time.process_time()
         errors = [experiment.errors(self._settings, replicate) for replicate in batch]
         draft = self._folder / f"{os.getpid()}.part"

@@ -13,9 +13,9 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import EPSILON, Floats, Ints
+from qtrend._parallel import in_threads, thread_count
 from qtrend._solvers.cart.dyadic import Halvings
 from qtrend._solvers.compiled import inlined, kernel, larger, vector_kernel
-from qtrend._threads import in_threads, thread_count
 
 _at = np.uint64  # An index of this type is spared the test for being negative.
 _MAGNITUDE = 2**63 - 1

@@ -14,7 +14,7 @@ import numpy as np
 
 from qtrend._arrays import EPSILON, Flags, Floats, Ints
 from qtrend._solvers.chain.program import Family, Program
-from qtrend._solvers.chain.spline import Spline
+from qtrend._solvers.chain.spline import Spline, local_rounding
 from qtrend._solvers.compiled import Size, inlined, kernel, size, stack_square
 from qtrend._solvers.tolerance import Tolerance
 
@@ -35,6 +35,7 @@ class Candidate:
     """A row's dual is its weight times its group's entry."""
     mu: float
     """The gap that the solver left in each hinge."""
+    steps: int = 0
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,17 @@ class Audit:
     offenders: list[Flags]
     """For each family, the row of each group that the group's dual suits worst."""
     noise: float
-    """The size of a rounding error in the curves."""
+    """The least rounding error in the curves."""
+    rounding: list[Floats]
+    """For each curve, that at each site, or one for all."""
     scale: float
     roughness: Floats
     row_gap: float
     gap: float
     allowance: float
     """The largest gap that counts as optimal."""
+    excused: float = 0.0
+    """What each hinge's own rounding explains. It may dwarf the gap, so it is kept apart."""
 
 
 def measure(
@@ -66,42 +71,54 @@ def measure(
     return curves[family.curve]
 
 
-def _read(program: Program, splines: list[Spline]) -> tuple[list[Floats], Tolerance]:
+def _read(program: Program, splines: list[Spline]) -> tuple[list[Floats], list[Floats], Tolerance]:
     chain, count = program.chain, len(splines)
     curves = [spline.differences(chain.x, chain.sites) for spline in splines]
     tolerances = [Tolerance.of(chain.site, chain.y, chain.sites, curve, 1.0) for curve in curves]
     # At an extreme tau, a curve far outside the data costs little and must not widen its own limit.
     scale = min(sum(each.scale for each in tolerances) / count, max(chain.spread, 1.0))
     noise = max(each.noise for each in tolerances) * 2.0 ** (program.order - 1) + 1e-13 * scale
-    return curves, Tolerance(scale, noise, count * chain.sites)
+    pairs = zip(splines, curves, strict=True)
+    rounding = [local_rounding(spline, curve, noise, scale) for spline, curve in pairs]
+    return curves, rounding, Tolerance(scale, noise, count * chain.sites)
 
 
 def unchecked(program: Program, splines: list[Spline]) -> Audit:
     """The curves alone, with an infinite gap."""
-    curves, total = _read(program, splines)
+    curves, rounding, total = _read(program, splines)
     roughness = np.array([np.abs(spline.jumps).sum() for spline in splines])
     return Audit(
-        curves, [], [], total.noise, total.scale, roughness, 0.0, math.inf, total.allowance
+        curves,
+        [],
+        [],
+        total.noise,
+        rounding,
+        total.scale,
+        roughness,
+        0.0,
+        math.inf,
+        total.allowance,
     )
 
 
 def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bool) -> Audit:
     """Check `pair`. A divided difference of level m is resolved to 1/length^m of the curve."""
     chain, order, count = program.chain, size(program.order), len(program.taus)
-    curves, total = _read(program, pair.splines)
+    curves, rounding, total = _read(program, pair.splines)
     scale, noise = total.scale, total.noise
 
     forces = np.zeros((count, 1 + max(family.level for family in program.families), chain.sites))
     values, offenders, roughness = [], [], np.zeros(count)
-    row_gap = objective = 0.0
+    row_gap = objective = excused = 0.0
     violated = False
     for family, labels, duals in zip(program.families, pair.labels, pair.group_duals, strict=True):
         lo, hi = family.limits(pair.lams)
-        leeway = noise + 1e-11 * scale * abs(family.open_side)
+        leeway = rounding[family.curve] + 1e-11 * scale * abs(family.open_side)
+        leeway = leeway + rounding[family.curve - 1] if family.is_gap else leeway
         values.append(measure(program, family, pair.splines, curves))
         offenders.append(np.zeros(len(labels), np.bool_))
         force = np.zeros(chain.sites) if family.is_gap else forces[family.curve, family.level]
-        gap, cost, violation = _audit_rows(
+        gap, explained, cost, violation = _audit_rows(
             *(family.site, family.target, family.weight, values[-1], labels, duals, lo, hi),
             *(leeway / lengths[family.curve] ** family.level, 30.0 * pair.mu, every_offender),
             *(force, offenders[-1]),
@@ -112,10 +129,11 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
         if family.is_penalty:
             roughness[family.curve] = np.abs(values[-1]) @ family.weight
         row_gap += gap
+        excused += explained
         objective += cost
         violated |= violation
 
-    knot_duals, infeasibility, other_gap, rounding = [], 0.0, 0.0, 0.0
+    knot_duals, infeasibility, other_gap = [], 0.0, 0.0
     for curve, limit in enumerate(program.jump_limits(pair.lams)):
         spline = pair.splines[curve]
         lo, hi = jump_box(limit, program.jump_sign)
@@ -133,9 +151,12 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
         if program.order == program.penalty_order:
             roughness[curve] = variation.sum()
         violated |= program.jump_sign != 0 and bool((program.jump_sign * spline.jumps < 0).any())
-        other_gap += float((limit * variation + duals * spline.jumps).sum()) + breaks
+        jump_gaps = limit * variation + duals * spline.jumps
+        within = np.minimum(jump_gaps, 4.0 * EPSILON * limit * variation)
+        other_gap += float((jump_gaps - within).sum()) + breaks
+        excused += explained + float(within.sum())
         objective += limit * roughness[curve]
-        infeasibility, rounding = max(infeasibility, worst), rounding + explained
+        infeasibility = max(infeasibility, worst)
 
     # A runaway curve has rounding to match, which must not excuse it: a constant would do better.
     constant = chain.spread * chain.sites * sum(min(tau, 1.0 - tau) for tau in program.taus)
@@ -143,10 +164,19 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
         1.0 + chain.spread
     )
     gap = math.inf if violated else total.gap(row_gap + other_gap, infeasibility, objective)
+    allowance = total.allowance
     return Audit(
-        *(values, knot_duals, offenders, noise, scale, roughness, row_gap),
+        values,
+        knot_duals,
+        offenders,
+        noise,
+        rounding,
+        scale,
+        roughness,
+        row_gap,
         gap,
-        total.allowance + rounding,
+        allowance,
+        excused,
     )
 
 
@@ -165,19 +195,23 @@ def _audit_rows(
     group_duals: Floats,
     lo: float,
     hi: float,
-    noise: float,
+    rounding: Floats,
     slop: float,
     every_offender: bool,
     force: Floats,
     offenders: Flags,
-) -> tuple[float, float, bool]:
-    """Returns the gap, the cost and whether a hard constraint fails; adds the duals to `force`."""
+) -> tuple[float, float, float, bool]:
+    """Add the duals to `force`.
+
+    Returns the gap beyond each row's own rounding and that within it, the cost, and whether a
+    hard constraint fails.
+    """
     groups = 0 if every_offender else len(group_duals)
     worst, worst_row = np.zeros(groups), np.zeros(groups, np.int64)
     # A hard constraint is priced like a data row, only so that the gap shows its progress.
     is_hard = hi - lo == np.inf
     soft_lo, soft_hi = (max(lo, -1.0), min(hi, 1.0)) if is_hard else (lo, hi)
-    gap = cost = 0.0
+    gap = explained = cost = 0.0
     violated = False
     for i in range(len(site)):
         here, group = np.uint64(site[i]), np.uint64(labels[i])
@@ -185,7 +219,10 @@ def _audit_rows(
         force[here] += weight[i] * dual
         excess = max(max((soft_hi - dual) * residual, (soft_lo - dual) * residual), 0.0)
         cost += weight[i] * max(soft_hi * residual, soft_lo * residual)
-        gap += weight[i] * excess
+        noise = rounding[min(here, np.uint64(len(rounding) - 1))]
+        within = min(excess, noise * (soft_hi - soft_lo))
+        gap += weight[i] * (excess - within)
+        explained += weight[i] * within
         fails = is_hard and abs(residual) > noise and (residual > 0.0) == (hi > 0.0)
         if fails or weight[i] * (excess - noise * (soft_hi - soft_lo)) > slop:
             violated |= fails
@@ -194,7 +231,7 @@ def _audit_rows(
                 worst[group], worst_row[group] = abs(residual), i
     for index in range(len(worst)):
         offenders[worst_row[index]] |= worst[index] > 0.0
-    return gap, cost, violated
+    return gap, explained, cost, violated
 
 
 @kernel
@@ -258,7 +295,7 @@ def _infeasibility(
 ) -> tuple[float, float, float]:
     """The dual's relative infeasibility, and the cost of the breaks between the pieces.
 
-    The third number is the part of that cost which rounding the pieces would explain.
+    That cost is split: beyond the rounding of the pieces, and within it.
     """
     r, sites = len(order), len(weight_before) - 1
     reach = min(limit, weight_before[sites] * (x[sites - 1] - x[0]) ** (r - 1))
@@ -296,6 +333,8 @@ def _infeasibility(
         state[r - 1] += jumps[piece]
         for k in range(r):
             price = min(weight * span**k, reach / span ** (r - 1 - k)) if r > 1 else reach
-            breaks += price * abs(states[piece, k] - state[k])
-            explained += price * 16.0 * EPSILON * (bulk[k] + abs(states[piece, k]))
+            tear = abs(states[piece, k] - state[k])
+            within = min(tear, 16.0 * EPSILON * (bulk[k] + abs(states[piece, k])))
+            breaks += price * (tear - within)
+            explained += price * within
     return worst, breaks, explained

@@ -1,7 +1,7 @@
 """One curve of order 2: from a first vertex, through the simplex method, to a primal-dual pair."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,8 @@ from qtrend._solvers.chain.spline import Spline
 from qtrend._solvers.compiled import inlined, kernel
 
 _PASSES = 48
+_RESTARTS = 4
+"""A node that has visited a huge outlier keeps its rounding, until it is drawn afresh."""
 _SLACKS = [1e-12 * 2.0**k for k in range(10)]
 """The violation of the dual that is ignored. It widens, so that rounding cannot cause a cycle."""
 # A curve longer than this starts from a fit to every seventh site, unless lam has hardly changed.
@@ -33,6 +35,8 @@ class Vertex:
     rows: Ints
     anchors: Ints
     lam: float = math.nan
+    passes: int = 0
+    spline: Spline | None = None
 
 
 class Polylines:
@@ -47,18 +51,22 @@ class Polylines:
     ) -> tuple[Vertex, Outcome] | tuple[None, None]:
         """None if rounding or slow progress stops it short. To `screen` is to skip the check."""
         chain, length = self._chain, float(program.lengths(lams)[0])
-        found = self._descend(program.taus[0], float(lams[0]), length, start)
-        if found is None:
-            return None, None
-        vertex, costates, jump_duals, duals = found
-        pieces = _pieces(vertex.rows, vertex.anchors, self._x, chain.y)
-        spline = Spline(chain.site[vertex.rows[:-1]], *pieces)
-        labels = np.arange(len(duals)) if self._is_repeated else chain.site
-        pair = Candidate([spline], lams, [costates], [jump_duals], [labels], [duals], 0.0)
-        report = unchecked(program, [spline]) if screen else audit(program, pair, np.ones(1), True)
-        if not (screen or report.gap <= report.allowance):
-            return None, None
-        return vertex, Outcome(pair, report, report.gap)
+        for _ in range(_RESTARTS):
+            found = self._descend(program.taus[0], float(lams[0]), length, start)
+            if found is None:
+                break
+            start, costates, jump_duals, duals = found
+            pieces = _pieces(start.rows, start.anchors, self._x, chain.y)
+            spline = Spline(chain.site[start.rows[:-1]], *pieces)
+            labels = np.arange(len(duals)) if self._is_repeated else chain.site
+            pair = Candidate([spline], lams, [costates], [jump_duals], [labels], [duals], 0.0)
+            report = (
+                unchecked(program, [spline]) if screen else audit(program, pair, np.ones(1), True)
+            )
+            if screen or report.gap <= report.allowance:
+                outcome = Outcome(pair, report, report.gap, start.passes)
+                return replace(start, spline=spline), outcome
+        return None, None
 
     def _descend(
         self, tau: float, lam: float, length: float, start: Vertex | None
@@ -71,15 +79,17 @@ class Polylines:
         nodes, held = np.empty(chain.sites + 3, pivots.NODE), np.empty(chain.sites + 2, np.int64)
         rows = self._x, self._untied, chain.weight, force, clearance
         _link(nodes, start.rows, start.anchors, tau, lam, rows)
+        passes = 0
         for slack in _SLACKS:
-            state = pivots.descend(nodes, tau, lam, slack, _PASSES, rows, heap, held)
+            state, taken = pivots.descend(nodes, tau, lam, slack, _PASSES, rows, heap, held)
+            passes += taken
             if state != pivots.UNFINISHED:
                 break
             _progress.report(_progress.FITTING)
         if state != pivots.OPTIMAL:
             return None
         knots, anchors, costates, jump_duals = _unlink(nodes, rows)
-        return Vertex(knots, anchors, lam), costates, jump_duals, force
+        return Vertex(knots, anchors, lam, passes), costates, jump_duals, force
 
     @cached_property
     def _coarse(self) -> tuple[Ints, "Polylines"]:

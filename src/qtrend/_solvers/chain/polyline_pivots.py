@@ -287,17 +287,18 @@ def descend(
     rows: Rows,
     heap: Floats,
     anchors: Ints,
-) -> int:
+) -> tuple[int, int]:
     """Pass along the polyline, making at most one pivot at each node, until none is needed.
 
-    Settling each stretch before the next would take many times the pivots.
+    Settling each stretch before the next would take many times the pivots. Returns the state and
+    the number of passes.
     """
     j = nodes[HEAD].after
     while j != TAIL:
         _add_up(nodes, j, rows)
         _weigh(nodes, j)
         j = nodes[j].after
-    for _ in range(passes):
+    for taken in range(1, passes + 1):
         j, state = nodes[HEAD].after, OPTIMAL
         while j != TAIL:
             if nodes[j].stale:
@@ -305,9 +306,9 @@ def descend(
                 free = _free_a_node(nodes, j, tau, lam, slack, rows)
                 if free != HEAD:
                     if not _pivot(nodes, free, tau, rows, heap, anchors):
-                        return BROKEN
+                        return BROKEN, taken
                     state = UNFINISHED
             j = nodes[j].after
         if state == OPTIMAL:
-            return OPTIMAL
-    return UNFINISHED
+            return OPTIMAL, taken
+    return UNFINISHED, passes

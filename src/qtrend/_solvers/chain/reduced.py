@@ -40,11 +40,11 @@ class _Rows:
 
 
 class Reduced:
-    """A relaxation in the rows and a restriction in the knots. A fixed lam has the bound NaN."""
+    """A relaxation in the rows and a restriction in the knots."""
 
-    def __init__(self, program: Program, working: WorkingSet, bounds: Floats) -> None:
+    def __init__(self, program: Program, working: WorkingSet, bounds: dict[int, float]) -> None:
         self._program, self._working = program, working
-        self._bounded = np.flatnonzero(~np.isnan(bounds))
+        self._bounded = np.array(list(bounds), np.int64)
         self._groups: list[_Groups] = []
         self._system, hinges, self._places = self._assemble()
         self._weights = hinges[_WEIGHT].copy()
@@ -157,16 +157,17 @@ class Reduced:
         system = SplineSystem(order, np.ascontiguousarray(basis), first_rows, steps, owners)
         return system, hinges, [moved_to[first:end] for first, end in pairwise(ends)]
 
-    def _border(self, bounds: Floats) -> Budgets:
+    def _border(self, bounds: dict[int, float]) -> Budgets:
         families = self._program.families
         priced = [self._places[i] for i, family in enumerate(families) if family.is_penalty]
-        priced = priced or self._places[-len(bounds) :]
+        priced = priced or self._places[-len(self._program.taus) :]
         spares = self._places[len(families) :]
         rows = [
             np.append(priced[k], spare) for k, spare in zip(self._bounded, spares, strict=False)
         ]
         shares = [self._weights[each] for each in rows]
-        return Budgets(rows, shares, bounds[self._bounded], self._working.lams[self._bounded])
+        amounts = np.array(list(bounds.values()))
+        return Budgets(rows, shares, amounts, self._working.lams[self._bounded])
 
     def solve_roughly(self, target: float) -> Candidate:
         """An interior point, with a mean gap of `target` times the residual scale."""
@@ -246,4 +247,5 @@ class Reduced:
             costates.append(moments[pieces])
             jump_duals.append(np.concatenate([[0.0], duals[place]]))
         labels = [groups.labels for groups in self._groups]
-        return Candidate(splines, lams, costates, jump_duals, labels, group_duals, self._method.mu)
+        mu, steps = self._method.mu, self._method.steps
+        return Candidate(splines, lams, costates, jump_duals, labels, group_duals, mu, steps)

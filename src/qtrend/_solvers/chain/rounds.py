@@ -1,8 +1,7 @@
 """Solve a `Program` exactly through a sequence of much smaller ones."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,48 +28,51 @@ class Outcome:
     pair: Candidate
     report: Audit
     gap: float
+    steps: int
 
     @classmethod
-    def of(cls, pair: Candidate, report: Audit, bounds: Floats) -> "Outcome":
+    def of(cls, pair: Candidate, report: Audit, bounds: dict[int, float], steps: int) -> "Outcome":
         """Under a bound, the dual's value is the penalised one less lam · bound."""
-        spare = np.where(np.isnan(bounds), 0.0, bounds - report.roughness)
-        overspent = (spare < -_BOUND_ROUNDING * report.roughness).any()
-        gap = report.gap + float(pair.lams @ np.abs(spare))
-        return cls(pair, report, math.inf if overspent else gap)
+        gap = report.gap
+        for curve, bound in bounds.items():
+            spare = bound - report.roughness[curve]
+            is_overspent = spare < -_BOUND_ROUNDING * report.roughness[curve]
+            gap += math.inf if is_overspent else float(pair.lams[curve] * abs(spare))
+        return cls(pair, report, gap, steps)
 
 
 def solve(
     program: Program,
     lams: Floats,
-    bounds: Floats,
-    start: list[Spline] | None = None,
-    mode: Literal["exact", "screen", "uncross"] = "exact",
+    bounds: dict[int, float],
+    start: list[Spline] | None,
+    approximate: bool,
 ) -> Outcome:
-    """Minimise at `lams`, which are only first guesses where `bounds` is not NaN.
+    """Minimise at `lams`, which are only first guesses for the curves that have `bounds`.
 
-    `start` is a solution nearby. To "screen" is to stop once the solution is near enough to compare
-    lams by. To "uncross" is to start from the optima of the separate curves. The caller must
-    compare the gap with its allowance.
+    `start` is a solution nearby: for several curves, their separate optima. To `approximate` is to
+    stop once near enough to compare lams by. The caller must compare the gap with its allowance.
     """
-    working = WorkingSet(program, lams, start)
-    rough: tuple[float, ...] = _ROUGH_TARGETS[: 1 if start is not None or mode == "screen" else 2]
-    if mode == "uncross" and start is not None:
+    working, steps = WorkingSet(program, lams, start), 0
+    rough: tuple[float, ...] = _ROUGH_TARGETS[: 1 if start is not None or approximate else 2]
+    if start is not None and len(start) > 1:
         working.resume(start)
         rough = ()
     for target in rough:
         if working.is_whole:
             break
         pair = Reduced(program, working, bounds).solve_roughly(target)
+        steps += pair.steps
         working.refine(pair, audit(program, pair, working.lengths, False), 0)
 
     best, whole_rounds = None, 0
     for rounds in range(1, 1 + _MAX_ROUNDS):
         target = _EXACT_TARGETS[(rounds - 1) % len(_EXACT_TARGETS)]
-        floor = target if mode == "screen" else _FLOOR
+        floor = target if approximate else _FLOOR
         pair = Reduced(program, working, bounds).solve_exactly(target, floor)
         report = audit(program, pair, working.lengths, every_offender=rounds > 6)
-        outcome = Outcome.of(pair, report, bounds)
-        if mode == "screen" and _is_near(program, pair, report):
+        outcome = Outcome.of(pair, report, bounds, steps := steps + pair.steps)
+        if approximate and _is_near(program, pair, report):
             return outcome
         # Aim well inside the allowance, but settle for it once rounding stops the progress.
         stalled = (
@@ -86,7 +88,7 @@ def solve(
         _progress.report(_progress.FITTING)
         working.refine(pair, report, rounds)
     assert best is not None
-    return best
+    return replace(best, steps=steps)
 
 
 def _is_near(program: Program, pair: Candidate, report: Audit) -> bool:

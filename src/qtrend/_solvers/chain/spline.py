@@ -48,6 +48,27 @@ class Spline:
         return values
 
 
+def local_rounding(spline: Spline, values: Floats, least: float, scale: float) -> Floats:
+    """The rounding in each of `values`, or one for all if it is far under the noise's `scale`.
+
+    A piece is evaluated from its left end, so its rounding is that of its largest value so far.
+    """
+    relative = 8.0 * 2.0**spline.order * EPSILON
+    if (most := relative * max(values.max(), -values.min())) <= max(1e-10 * scale, least):
+        return np.array([max(most, least)])
+    return least + relative * _largest_so_far(spline.starts, values)
+
+
+@kernel
+def _largest_so_far(starts: Ints, values: Floats) -> Floats:
+    sizes, piece = np.empty(len(values)), 0
+    for site in range(len(values)):
+        is_start = piece < len(starts) and starts[piece] == site
+        sizes[site] = max(abs(values[site]), 0.0 if is_start else sizes[site - 1])
+        piece += is_start
+    return sizes
+
+
 def pad(x: Floats, order: int) -> Floats:
     step = x[-1] - x[-2] if len(x) > 1 else 1.0
     return np.concatenate([x, x[-1] + step * np.arange(1, order + 2)])

@@ -7,18 +7,18 @@ and takes its own number of iterations. The certificate then checks the joined w
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qtrend import _progress
 from qtrend._arrays import Floats
+from qtrend._parallel import in_threads, thread_count
 from qtrend._solvers.chain import rounds
 from qtrend._solvers.chain.certificate import Candidate, audit
 from qtrend._solvers.chain.program import Chain, Program
 from qtrend._solvers.chain.spline import Spline
-from qtrend._threads import in_threads, thread_count
 
 _OVERLAP, _LEAST_OVERLAP = 200.0, 600
 """In lengths of the curve, and in sites."""
@@ -29,7 +29,7 @@ _AGREEMENT = 1e-9
 
 def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None:
     """One curve without constraints, or None if it is too smooth or its windows disagree."""
-    chain, lengths, free = program.chain, program.lengths(lams), np.full(1, np.nan)
+    chain, lengths, steps = program.chain, program.lengths(lams), 0
     overlap = max(int(_OVERLAP * lengths[0]), _LEAST_OVERLAP)
     count = chain.sites // (_WIDTH * overlap)
     if count < 3:
@@ -52,13 +52,13 @@ def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None
         parts.append([column[spline.starts.searchsorted(seam) :] for column in columns])
         mine = pair.group_duals[0][pair.labels[0][window.site.searchsorted(seam) :]]
         duals[row : row + len(mine)] = mine
-        before = latest
+        before, steps = latest, steps + latest.steps
     starts, states, jumps, costates, jump_duals = map(np.concatenate, zip(*parts, strict=True))
     whole = Candidate(
         *([Spline(starts, states, jumps)], lams, [costates], [jump_duals]),
         *([np.arange(len(duals))], [duals], 0.0),
     )
-    outcome = rounds.Outcome.of(whole, audit(program, whole, lengths, False), free)
+    outcome = rounds.Outcome.of(whole, audit(program, whole, lengths, False), {}, steps)
     return outcome if screen or outcome.gap <= outcome.report.allowance else None
 
 
@@ -70,8 +70,7 @@ def _solve_each(
     def solve_one(span: tuple[int, int]) -> tuple[int, Chain, rounds.Outcome]:
         _progress.report(_progress.FITTING)
         window = replace(program, chain=program.chain.window(*span))
-        mode: Literal["screen", "exact"] = "screen" if screen else "exact"
-        return span[0], window.chain, rounds.solve(window, lams, np.full(1, np.nan), None, mode)
+        return span[0], window.chain, rounds.solve(window, lams, {}, None, screen)
 
     batch = 4 * thread_count()
     for first in range(0, len(spans), batch):

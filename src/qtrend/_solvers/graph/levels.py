@@ -8,11 +8,11 @@ import numpy as np
 
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
+from qtrend._parallel import in_threads
 from qtrend._solvers.compiled import at, bare_kernel, signed
 from qtrend._solvers.graph import cuts
 from qtrend._solvers.graph.arcs import Arcs, Nodes, degree, follow, price
 from qtrend._solvers.graph.cuts import Flow
-from qtrend._threads import in_threads
 
 _BITS = 60
 """The weights sum to at most 2**_BITS units, which leaves an edge's two arcs room in an int64."""

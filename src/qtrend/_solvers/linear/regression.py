@@ -77,13 +77,27 @@ class Regression:
     def times(self, columns: Ints, coef: Floats) -> Floats:
         return self.design.times(columns, coef)[self.rows]
 
+    @cached_property
+    def _most_rounding(self) -> float:
+        """Well under the small rows of y, so that a huge coefficient cannot excuse them."""
+        sample = np.sort(np.abs(self.y[:: len(self.y) // _SAMPLE + 1]))
+        sample = sample[sample > 0.0]
+        return 1e-4 * float(sample[len(sample) // 10]) if len(sample) else np.inf
+
+    def rounding(self, coef: Floats) -> float:
+        """In a fitted value, allowing for the error of a solve."""
+        return min(256.0 * EPSILON * float(np.abs(coef).sum()), self._most_rounding)
+
+    def is_rounding(self, residuals: Floats, y: Floats, coef: Floats) -> Flags:
+        return np.abs(residuals) <= self.rounding(coef) + 16.0 * EPSILON * np.abs(y)
+
     def misfit(self, columns: Ints, coef: Floats) -> Misfit:
         residuals = self.y - self.times(columns, coef)
-        residuals[is_rounding(residuals, self.y, coef)] = 0.0
+        residuals[self.is_rounding(residuals, self.y, coef)] = 0.0
         missed = residuals[residuals != 0.0]
         sample = np.sort(np.abs(missed[:: len(missed) // _SAMPLE + 1]))
         scale = float(sample[(len(sample) - 1) // 2]) if len(sample) else 0.0
-        return Misfit(residuals, Tolerance(scale, rounding(coef), self.total_weight))
+        return Misfit(residuals, Tolerance(scale, self.rounding(coef), self.total_weight))
 
     def flat_start(self, tau: float) -> tuple[Vertex, tuple[Floats, Floats]]:
         """The best fit by the intercept alone; its dual, and the products with that."""
@@ -101,15 +115,6 @@ class Regression:
         columns = np.arange(design.count, design.width)
         vertex = Vertex(columns, rows, y[rows], self.jitter[rows], dual[rows])
         return vertex, (dual, design.transposed(self.rows, dual))
-
-
-def rounding(coef: Floats) -> float:
-    """In a fitted value, allowing for the error of a solve."""
-    return 256.0 * EPSILON * float(np.abs(coef).sum())
-
-
-def is_rounding(residuals: Floats, y: Floats, coef: Floats) -> Flags:
-    return np.abs(residuals) <= rounding(coef) + 16.0 * EPSILON * np.abs(y)
 
 
 def audit(

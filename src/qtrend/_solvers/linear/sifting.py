@@ -14,7 +14,7 @@ import numpy as np
 from qtrend import _progress
 from qtrend._arrays import Floats, Ints
 from qtrend._solvers.linear.newton import newton_step
-from qtrend._solvers.linear.regression import Misfit, Outcome, Regression, Vertex, audit, rounding
+from qtrend._solvers.linear.regression import Misfit, Outcome, Regression, Vertex, audit
 from qtrend._solvers.linear.simplex import Tableau
 
 _MAX_ROUNDS, _MAX_NEWTON_STEPS = 100, 15
@@ -197,7 +197,7 @@ class Sifting:
         dual[rows] = inside = np.minimum(np.maximum(inside, lo), hi)
         tight = rows[tight]
         coef = _solve(square.T, inverse.T, program.y[tight])
-        coef[np.abs(coef) <= rounding(coef) / max(len(coef), 1)] = 0.0
+        coef[np.abs(coef) <= program.rounding(coef) / max(len(coef), 1)] = 0.0
         jitter_coef = _solve(square.T, inverse.T, program.jitter[tight])
         products = self._pull + self._design.transposed(program.rows[rows], inside)
         return Vertex(columns[used], tight, coef, jitter_coef, dual[tight]), dual, products, steps

@@ -44,7 +44,7 @@ def baseline(files: "Files", plot: Path | None, **options: Any) -> None:
     """
     from qtrend.cli.tables.series import SeriesTable
 
-    series = SeriesTable(files, options)
+    series = SeriesTable(files, options, [options["window"]])
     series.plan_columns([f"_{part}" for part in _PARTS])
     results = series.fit(qt.baseline, **options)
     series.write({f"_{p}": {name: getattr(r, p) for name, r in results.items()} for p in _PARTS})

@@ -111,6 +111,7 @@ def _fit(y: Any, weights: Any, cart: bool, given: dict[str, Any]) -> list[Any]:
     """One result for all channels, or with `cart` one for each."""
     if not cart:
         return [qt.denoise(y, weights=weights, channel_axis=-1, **given)]
+    given = given | {"channel_axis": None}
     return [
         qt.dyadic_cart(y[..., k], weights=None if weights is None else weights[..., k], **given)
         for k in range(y.shape[-1])

@@ -72,7 +72,7 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
     asked = {key: value for key, value in asked.items() if value is not False}
     is_path = table_options.wants_path(options)
     _check(asked, options["tau"], is_path, plot)
-    series = SeriesTable(files, options)
+    series = SeriesTable(files, options, [options.get("cv_block"), asked.get("grid_step")])
     if is_path:
         _fit_path(series, options)
         return
@@ -116,7 +116,7 @@ def _fit_path(series: "SeriesTable", options: dict[str, Any]) -> None:
     if others:
         raise click.UsageError("a path is of one series; give one --y and no --by")
     series.plan_columns([])
-    y, x, weights = series.y[name.y], series.x, series.weights
+    y, x, weights = map(series.in_use, (series.y[name.y], series.x, series.weights))
     path: Any = work.run(lambda: qt.trend_path(y, x=x, weights=weights, **options))
     fits = [each for result in path for each in result.values()]
     series.write({report.suffix(f.tau, f.lam): {name: f.fitted} for f in fits})

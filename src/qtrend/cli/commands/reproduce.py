@@ -1,6 +1,5 @@
 """qtrend reproduce."""
 
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -39,9 +38,6 @@ def reproduce(
     settings = Settings.quick(seed) if quick else Settings(seed=seed)
     folder = output or Path("reproduction-quick" if quick else "reproduction")
     parts = PARTS if only is None else [part.strip() for part in only.split(",")]
-    # Being killed outright would leave the workers behind; an interrupt stops them.
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, handler))
     started = time.monotonic()
     with _progress() as show:
         report = run(folder, settings, only=parts, workers=workers, progress=show)

@@ -50,6 +50,11 @@ def write_fit(path: Path, image: Image, fitted: Floats) -> None:
     """Write `image` with `fitted` in place of its colours."""
     module = _format(path)
     pixels = image.pixels.astype(np.float64 if module is npy else image.pixels.dtype)
+    if image.is_premultiplied:  # Only its own format says so; the others hold straight colours.
+        fitted = fitted * image.opacity() if image.format == module.NAME else fitted
+        fitted = (
+            fitted.clip(max=np.iinfo(pixels.dtype.str).max) if pixels.dtype.kind == "u" else fitted
+        )
     fitted = np.where(image.hidden() | np.isnan(fitted), pixels[image.colours], fitted)
     pixels[image.colours] = fitted if pixels.dtype.kind == "f" else np.rint(fitted)
     with whole_file(path) as stream:

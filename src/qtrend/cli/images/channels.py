@@ -31,6 +31,7 @@ def mark_channels(image: Image, chosen: Sequence[int] | None) -> Image:
 
 def gather_values(image: Image) -> Pixels:
     colours, hidden = image.pixels[image.colours], image.hidden()
+    colours = colours / image.opacity() if image.is_premultiplied else colours
     if hidden.any():
         image.notes.append(f"{hidden.sum():,} transparent or no-data values are left as they are")
     if missing := np.count_nonzero(np.isnan(colours) & ~hidden):

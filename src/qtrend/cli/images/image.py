@@ -33,6 +33,8 @@ class Image:
     colour_model: str | None = None
     """Its name, unless the values are plain grey or RGB."""
     notes: list[str] = field(default_factory=list)
+    is_premultiplied: bool = False
+    """Whether the colours are stored times their `opacity`."""
 
     @property
     def channel_axes(self) -> list[int]:
@@ -46,6 +48,12 @@ class Image:
         axis = self.axes.index("S")
         kept = [k for k in range(self.pixels.shape[axis]) if k not in self.alpha]
         return (*[slice(None)] * axis, kept)
+
+    def opacity(self) -> Pixels:
+        """From 0 to 1, but 1 where it is 0, since those pixels are hidden."""
+        alpha = self.pixels.take(self.alpha[:1], self.axes.index("S"))
+        full = 1.0 if alpha.dtype.kind in "fb" else np.iinfo(alpha.dtype).max
+        return np.where(alpha > 0, alpha / full, 1.0)
 
     def hidden(self) -> NDArray[np.bool_]:
         """Which `colours` are wholly transparent or marked as no data, and so mean nothing."""

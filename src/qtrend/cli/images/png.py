@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -79,6 +80,9 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         end = start + 12 + int.from_bytes(data[start : start + 4])
         if end > len(data):
             raise EOFError("it stops part way")
+        # libpng only warns of a damaged transparency chunk, and then shows the hidden pixels.
+        if zlib.crc32(data[start + 4 : end - 4]) != int.from_bytes(data[end - 4 : end]):
+            raise EOFError("a checksum does not match")
         yield (name := data[start + 4 : start + 8]), data[start:end]
         start = end
 

@@ -23,6 +23,7 @@ NAME = "TIFF"
 _LOSSLESS = {"NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD"}
 _PLAIN = PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB
 _TEXT, _NO_DATA, _DESCRIPTION = 2, 42113, 270
+_SAMPLE_RANGE = {280, 281, 340, 341}
 _OF_THE_OLD_FILE = re.compile(rb', "truncated": true|<(\w+:)?UUID\b[^<>]*>[^<>]*</(\w+:)?UUID>')
 """In a description: that planes lack pages, and OME's name of the file that holds them."""
 _LAYOUT = {254, 255, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 282, 283, 284, 292, 293, 296}
@@ -54,11 +55,16 @@ def read(path: Path) -> Image:
             notes.append("its palette becomes full colour")
         if layout["compression"] != first.compression:
             notes.append(f"its {COMPRESSION(first.compression).name} compression becomes deflate")
-        if first.bitspersample not in (1, 8 * first.dtype.itemsize):
+        stale = {_DESCRIPTION} if file.is_shaped and page_shape != first.shape else set()
+        is_shades = first.photometric != PHOTOMETRIC.PALETTE and _NO_DATA not in first.tags
+        if is_shades and first.bitspersample in range(2, 8) and pixels.dtype == np.uint8:
+            pixels = np.rint(pixels * (255 / (2**first.bitspersample - 1))).astype(np.uint8)
+            stale |= _SAMPLE_RANGE
+            notes.append(f"its {first.bitspersample}-bit shades become 8-bit")
+        elif first.bitspersample not in (1, 8 * first.dtype.itemsize):
             notes.append(f"its {first.bitspersample}-bit values are stored in more bits")
         if len(file.pages) > len(pages):
             notes.append("its reduced-size copies are left out")
-        stale = {_DESCRIPTION} if file.is_shaped and page_shape != first.shape else set()
         tags = [_tags(page, stale) for page in pages]
         if left := {tag.name for page in pages for tag in page.tags if not _is_kept(tag)}:
             notes.append(f"not copied: {', '.join(sorted(left))}")
@@ -70,9 +76,26 @@ def read(path: Path) -> Image:
         rewrite = partial(_rewrite, options, layout, tags, order, page_shape)
         extras = enumerate(first.extrasamples, first.samplesperpixel - len(first.extrasamples))
         alpha = tuple(k for k, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED)
-        no_data = first.nodata if _NO_DATA in first.tags else None
+        no_data = _no_data(first.tags.valueof(_NO_DATA), pixels.dtype)
+        is_premultiplied = EXTRASAMPLE.ASSOCALPHA in first.extrasamples
     model = None if layout["photometric"] in _PLAIN else PHOTOMETRIC(layout["photometric"]).name
-    return Image(NAME, pixels, axes, rewrite, alpha, no_data, model, notes)
+    return Image(NAME, pixels, axes, rewrite, alpha, no_data, model, notes, is_premultiplied)
+
+
+def _no_data(text: str | None, dtype: np.dtype[Any]) -> float | None:
+    """From the tag's text, since tifffile gives 0 for a value that it cannot cast."""
+    if text is None or not text.strip():
+        return None
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        raise UnusableError(f"its no-data value is {text!r}; set it to a number") from None
+    if dtype.kind != "f" or not np.isfinite(value):
+        return value
+    # The largest float is often written to six digits, and so a little off either way.
+    largest = float(np.finfo(dtype).max)
+    is_largest = abs(value) > largest * (1.0 - 1e-5)
+    return float(np.copysign(largest, value) if is_largest else dtype.type(value))
 
 
 def write(stream: BinaryIO, image: Image) -> None:
@@ -124,7 +147,20 @@ def _contents(file: tifffile.TiffFile) -> tuple[list[Any], list[Any]]:
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
         if max(ends) > file.filehandle.size:
             raise EOFError("it stops part way")
+        _require_consistent(page)
     return series, pages
+
+
+def _require_consistent(page: Any) -> None:
+    """Tags have no checksum, and a damaged one makes good data decode to other pixels."""
+    strips = zip(page.dataoffsets, page.databytecounts, strict=True)
+    if any((offset == 0) != (count == 0) for offset, count in strips):
+        raise EOFError("a strip has a place or a length, but not both")
+    rows = page.size // page.imagewidth // page.shaped[-1]
+    row_bytes = -(-page.imagewidth * page.shaped[-1] * int(np.min(page.bitspersample)) // 8)
+    is_raw = page.compression == COMPRESSION.NONE and not page.is_tiled and all(page.databytecounts)
+    if is_raw and sum(page.databytecounts) < rows * row_bytes:
+        raise EOFError("its strips are too short for its size")
 
 
 def _layout(page: Any) -> dict[str, Any]:

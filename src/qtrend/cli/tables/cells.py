@@ -35,6 +35,7 @@ _DAY = (
     rf"|(\d\d?[-/. ]*)?{_MONTH}[-/ ]*(\d\d?,? )?\d{{2,4}}"
 )
 _TIME = re.compile(rf"([a-z]{{3,9}}day,? |[a-z]{{3}},? )?({_DAY})(,?[ t]{_CLOCK})?|{_CLOCK}")
+_WITH_UNIT = re.compile(r"([-+−]?)([$€£¥₹]?) ?(.*\d)\s?([$€£%‰]|°?[^\W\d_]{0,4}(?:/[a-z]{1,3})?)")
 
 
 def tidy(cell: str) -> str:
@@ -46,9 +47,17 @@ def is_number(cell: str) -> bool:
     return bool(NUMBER["."].fullmatch(cell) or NUMBER[","].fullmatch(cell))
 
 
+def split_unit(cell: str) -> tuple[str, str]:
+    """The number and the unit of a cell such as 1.5%, -$12.30 or 20 ms; else the cell and ""."""
+    found = _WITH_UNIT.fullmatch(cell.strip())
+    if found is None or not is_number(found[1] + found[3]) or _TIME.fullmatch(tidy(cell)):
+        return cell, ""
+    return found[1] + found[3], found[2] + found[4]
+
+
 def is_value(cell: str) -> bool:
     """Whether it looks like a number, a date or a time."""
-    return is_number(cell) or _TIME.fullmatch(tidy(cell)) is not None
+    return is_number(split_unit(cell)[0]) or _TIME.fullmatch(tidy(cell)) is not None
 
 
 def is_missing(cell: str, marks: Sequence[str]) -> bool:

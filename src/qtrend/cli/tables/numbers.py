@@ -7,28 +7,27 @@ from contextlib import suppress
 import numpy as np
 
 from qtrend._arrays import Floats
-from qtrend.cli.tables.cells import DECIMAL, NUMBER, is_missing, is_number, tidy
+from qtrend.cli.tables.cells import DECIMAL, NUMBER, is_missing, is_number, split_unit, tidy
 from qtrend.cli.tables.table import Column, Table
 
 
 def numbers(table: Table, column: Column) -> Floats:
     """With NaN for missing values."""
-    if column.is_arrow and re.match("u?int|float|double|decimal", str(column.values.type)):
-        values = np.array(column.values.to_numpy(), dtype=float)
-    elif isinstance(
-        column.values, list
-    ):  # A workbook's numbers need no reading, but its text does.
+    if column.is_arrow and re.match("u?int|(half)?float|double|decimal", str(column.values.type)):
+        values = np.array(column.values.to_numpy())
+        values = values if values.dtype.kind == "f" else values.astype(float)
+    elif isinstance(column.values, list):  # Only the text of a workbook needs reading.
         stored = np.array([v if type(v) in (int, float) else np.nan for v in column.values], float)
         text = [cell if np.isnan(v) else "" for cell, v in zip(column.cells, stored, strict=True)]
         values = np.where(np.isnan(stored), _parse(table, column, text), stored)
     else:
         values = _parse(table, column, column.cells)
     for mark in table.settings.na:
-        with suppress(ValueError):
-            values[values == float(tidy(mark).replace(",", "."))] = np.nan
+        with suppress(ValueError), np.errstate(over="ignore"):  # Rounded as the cells were.
+            values[values == values.dtype.type(tidy(mark).replace(",", "."))] = np.nan
     if np.isinf(values).any():
         raise column.complaint(int(np.isinf(values).argmax()), "is infinite; leave it empty")
-    return values
+    return values.astype(float, copy=False)
 
 
 def complete_numbers(table: Table, column: Column) -> Floats:
@@ -50,7 +49,27 @@ def numbers_unless_labels(table: Table, column: Column) -> Floats | None:
     return None if np.isnan(values).all() else values
 
 
+def unit_of(table: Table, column: Column) -> str:
+    """That which the first cells carry, if most of them carry one."""
+    units = [split_unit(c)[1] for c in column.sample if not is_missing(c, table.settings.na)]
+    return next(filter(None, units)) if 2 * sum(map(bool, units)) > len(units) else ""
+
+
+def _without_unit(table: Table, column: Column, cells: Sequence[str], unit: str) -> list[str]:
+    parts = {cell: split_unit(cell) for cell in dict.fromkeys(cells)}
+    for cell, (number, own) in parts.items():
+        if own != unit and is_number(number) and not is_missing(cell, table.settings.na):
+            problem = (
+                f"is not in {unit!r} like the rest; the units are mixed, so export raw numbers"
+            )
+            raise column.complaint(cells.index(cell), problem)
+    table.notes.append(f"{column.name!r} in {unit}")
+    return [cell if is_missing(cell, table.settings.na) else parts[cell][0] for cell in cells]
+
+
 def _parse(table: Table, column: Column, cells: Sequence[str]) -> Floats:
+    if unit := unit_of(table, column):
+        cells = _without_unit(table, column, cells, unit)
     text = "\n".join(cells)
     mark = table.settings.decimal or _decimal_mark(table, column, cells, text)
     other = ".,".replace(mark, "")

@@ -70,7 +70,9 @@ _FILES: list[Decorator] = [
         help="The decimal mark, where the file leaves it open.",
     ),
     click.option(
-        "--date-format", metavar="FORMAT", help="The layout of x, such as '%d/%m/%Y %H:%M'."
+        "--date-format",
+        metavar="FORMAT",
+        help="The layout of x, such as '%d/%m/%Y %H:%M'; or s or ms since 1970.",
     ),
     click.option("--sheet", help="A name or number.  [default: the first that has the columns]"),
     click.option(

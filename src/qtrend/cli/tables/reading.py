@@ -16,6 +16,7 @@ from qtrend.cli.tables.table import Column, Settings, Table, locate
 from qtrend.cli.tables.text import read_text
 from qtrend.cli.tables.top import Top, absence, first_rows
 
+_MOST_EXPANDED = 2**28
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -32,7 +33,7 @@ def read_table(path: Path, wanted: Wanted, settings: Settings) -> Table:
     if suffix in _WORKBOOKS:
         return _read_workbook(data, path, wanted, settings)
     try:
-        return read_text(gzip.decompress(data) if suffix == ".gz" else data, wanted, settings)
+        return read_text(_expanded(data, path) if suffix == ".gz" else data, wanted, settings)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {settings.encoding.removesuffix('-sig')} text; save it as CSV UTF-8, "
@@ -40,6 +41,15 @@ def read_table(path: Path, wanted: Wanted, settings: Settings) -> Table:
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise _damaged(path, error) from None
+
+
+def _expanded(data: bytes, path: Path) -> bytes:
+    if len(text := gzip.open(io.BytesIO(data)).read(_MOST_EXPANDED + 1)) > _MOST_EXPANDED:  # noqa: SIM115
+        raise ValueError(
+            f"{path} expands to over {_MOST_EXPANDED >> 20} MB, which is the limit; if that is "
+            "right and memory allows ten times as much, decompress it first"
+        )
+    return text
 
 
 def _damaged(path: Path, error: Exception) -> ValueError:
@@ -116,4 +126,5 @@ def _read_parquet(data: bytes, path: Path, settings: Settings) -> Table:
         raise ValueError("the file has no rows of data")
     lines = range(1, stored.num_rows + 1)
     named = zip(stored.column_names, stored.columns, strict=True)
-    return Table([Column(name, values, lines=lines) for name, values in named], settings)
+    columns = [Column(name, values, lines=lines) for name, values in named]
+    return Table(columns, settings, schema=stored.schema)

@@ -7,11 +7,11 @@ from qtrend.cli.tables.cells import Row, is_blank
 
 
 class Rows:
-    def __init__(self, width: int, cells: list[str] | None = None) -> None:
+    def __init__(self, width: int) -> None:
         self.width = width
         self.lines: Sequence[int] = ()
         """Where each row starts in its file."""
-        self._cells = cells or []
+        self._cells: list[str] = []
         self._odd: dict[int, Row] = {}
 
     def extend(self, rows: Iterable[Row]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from qtrend._arrays import Floats
 from qtrend.cli import report, work
+from qtrend.cli.tables.cells import is_missing, is_number
 from qtrend.cli.tables.files import Files, say_how_read
 from qtrend.cli.tables.finding import Wanted
 from qtrend.cli.tables.numbers import complete_numbers, numbers
@@ -26,22 +27,16 @@ class Name(NamedTuple):
 class SeriesTable:
     """Reads the columns that `options` name, and takes those names out of them."""
 
-    def __init__(self, files: Files, options: dict[str, Any]) -> None:
+    def __init__(self, files: Files, options: dict[str, Any], lengths: Sequence[Any] = ()) -> None:
+        """`lengths` are the options in the units of x. A duration among them asks for times."""
         y, x, by, weights = (options.pop(key) for key in ("y", "x", "by", "weights"))
         folds = options.get("cv_splits")
         if folds and by:
             raise click.UsageError("--cv-splits takes no --by; give --cv-block instead")
         self.files = files
         self.table = table = files.read(Wanted(y, x, (by, weights, folds)))
-        self.by = table.column(by) if by else None
-        self.groups: Mapping[Any, Any] = _groups(self.by) if self.by else {None: slice(None)}
-        self.weights = complete_numbers(table, table.column(weights)) if weights else None
-        if folds:
-            options["cv_splits"] = _splits(table.column(folds))
-
-        x_columns = table.select(x)
+        self.by, x_columns = table.column(by) if by else None, table.select(x)
         self.x_name = " ".join(map(table.title, x_columns)) or "row"
-        self.x = positions(table, x_columns) if x else None
         y_columns = table.select(y)
         used = table.select([*x, *filter(None, (by, weights, folds))])
         self.y: dict[str, Floats] = {}
@@ -51,8 +46,33 @@ class SeriesTable:
                 raise ValueError(f"two columns of --y are called {name!r}; rename one")
             self.y[name] = numbers(table, column)
             column.keep_reading(self.y[name])
-        if len(x_columns) == 1 and not isinstance(self.x, np.ndarray):
-            x_columns[0].keep_reading(self.x)
+
+        # A row with neither x nor y, such as a note, is only copied.
+        is_kept = np.ones(len(table), bool)
+        for row in np.flatnonzero(np.isnan(list(self.y.values())).all(axis=0) & bool(x)).tolist():
+            is_kept[row] = not all(is_missing(c.cells[row], table.settings.na) for c in x_columns)
+        kept = slice(None) if is_kept.all() or not is_kept.any() else np.flatnonzero(is_kept)
+        nearest = kept if isinstance(kept, slice) else np.maximum(is_kept.cumsum() - 1, 0)
+
+        def own(column: Column) -> Column:
+            return column if isinstance(kept, slice) else column.take(kept.tolist())
+
+        self.groups: Mapping[Any, Any] = {None: kept}
+        if self.by:
+            rows = np.arange(len(table))[kept]
+            self.groups = {label: rows[each] for label, each in _groups(own(self.by)).items()}
+        self.weights = self.x = None
+        if weights:
+            self.weights = complete_numbers(table, own(table.column(weights)))[nearest]
+        if folds:
+            options["cv_splits"] = _splits(own(table.column(folds)))
+        if x:
+            wants_times = any(isinstance(each, str) and not is_number(each) for each in lengths)
+            self.x = positions(table, list(map(own, x_columns)), wants_times)[nearest]
+            if len(x_columns) == 1 and not isinstance(self.x, np.ndarray):
+                x_columns[0].keep_reading(self.x.where(is_kept))
+        if not isinstance(kept, slice):
+            table.notes.append(f"{report.count(len(table) - len(kept), 'row')} without x or y")
         self.names = [Name(name, label) for name in self.y for label in self.groups]
         self.failures: Mapping[Hashable, Exception] = {}
 
@@ -64,7 +84,7 @@ class SeriesTable:
     def fit(self, many: Callable[..., Any], **options: Any) -> dict[Name, Any]:
         """The results of `many`, a function for a stack. `finish` names the series that failed."""
         y = {name: self.y[name.y][self.groups[name.label]] for name in self.names}
-        x, weights = self._split(self.x), self._split(self.weights)
+        x, weights = self.in_use(self.x), self.in_use(self.weights)
         results = work.run(lambda: many(y, x=x, weights=weights, on_failure="record", **options))
         self.failures = results.failures
         if not results:
@@ -124,9 +144,10 @@ class SeriesTable:
                 "and their cells are empty; the others are written"
             )
 
-    def _split(self, values: Any) -> Any:
+    def in_use(self, values: Any) -> Any:
+        """At the rows that are fitted: for all the series, or with --by for each."""
         if values is None or self.by is None:
-            return values
+            return None if values is None else values[self.groups[None]]
         return {name: values[self.groups[name.label]] for name in self.names}
 
 

@@ -80,6 +80,13 @@ class Column:
             return Column(self.name, self.values[rows])
         return Column(self.name, text=self.text[rows])
 
+    def take(self, rows: Sequence[int]) -> "Column":
+        def some(cells: Any) -> Any:
+            return cells and [cells[row] for row in rows]
+
+        values = self.values.take(rows) if self.is_arrow else some(self.values)
+        return Column(self.name, values, some(self.text), some(self.lines))
+
     def complaint(self, row: int, problem: str) -> ValueError:
         cell = self.cells[row][:80]
         return ValueError(f"line {self.lines[row]}: {cell!r} in column {self.name!r} {problem}")
@@ -95,6 +102,8 @@ class Table:
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
     """What was assumed about the file."""
+    schema: Any = None
+    """That of a Parquet file."""
 
     def __len__(self) -> int:
         return len(self.columns[0].lines)

@@ -37,8 +37,7 @@ def read_text(data: bytes, wanted: Wanted, settings: Settings) -> Table:
     has_names = top.names or (start.has_header and not start.header[0].startswith("#"))
     if separator == "," and not (has_names or settings.separator):
         _refuse_split_numbers(top)
-    body = _plain_body(_decoded(data, settings), separator, start)
-    body = body or _body(_reader(data, settings, separator, start.line), start)
+    body = _body(_reader(data, settings, separator, start.line), start)
     table = start.table(body, wanted, separator)
     if separator != "," and len(start.header) > 1:
         table.notes.insert(0, f"separator {separator!r}")
@@ -81,23 +80,6 @@ def _reader(data: bytes, settings: Settings, separator: str, first: int | None =
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     padded = separator == " " or spaced_quote is not None
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=bool(first))
-
-
-def _plain_body(file: io.TextIOWrapper, separator: str, start: Start) -> Rows | None:
-    """A faster `_body` for what programs write: no quotes, and every line whole."""
-    if separator == " " or not separator.isascii():
-        return None
-    for _ in range(start.line - 1):
-        file.readline()
-    text, width = file.read().replace("\r\n", "\n").removesuffix("\n"), len(start.header)
-    others = bytes(set(range(256)) - set(f'{separator}"\r\n'.encode()))
-    marks = text.encode().translate(None, others).decode() + "\n"
-    count = len(marks) // width
-    if marks != (separator * (width - 1) + "\n") * count or "\n\n" in f"\n{text}\n":
-        return None
-    rows = Rows(width, text.replace("\n", separator).split(separator))
-    rows.lines = range(start.line, start.line + count)
-    return rows
 
 
 def _body(reader: "Reader", start: Start) -> Rows:

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from qtrend.cli.tables.cells import is_missing, is_number
+from qtrend.cli.tables.cells import is_missing, is_number, split_unit
 from qtrend.cli.tables.numbers import complete_numbers
 from qtrend.cli.tables.table import Column, Table
 
 _ISO, _ELAPSED, _QUARTERS = "ISO8601", "elapsed time", "quarters"
+_EPOCHS = {"%s": "s", "s": "s", "ms": "ms", "us": "us", "ns": "ns"}
+_PLAUSIBLE = 6.3e8, 4.1e9
+"""Seconds since 1970, from 1990 to 2100."""
 _IN_DIGITS = {
     r"(18|19|20|21)\d{6}": "%Y%m%d",
     r"(19|20)\d{4}": "%Y%m",
@@ -29,26 +32,42 @@ _CLOCKS = [
 ]
 
 
-def positions(table: Table, columns: Sequence[Column]) -> Any:
+def positions(table: Table, columns: Sequence[Column], wants_times: bool) -> Any:
     """Numbers, or a pandas index of times. Several columns, such as date and time, are joined."""
     column = columns[0] if len(columns) == 1 else _joined(columns)
     if column.is_arrow and re.match("timestamp|date|duration", str(column.values.type)):
         return _stored_times(column)
     first = str(column.values[0]) if column.is_arrow else column.cells[0]
+    if table.settings.date_format in _EPOCHS:
+        return _since_1970(table, column, _EPOCHS[table.settings.date_format])
+    if len(columns) > 1 and not table.settings.date_format and re.fullmatch(r"\d+ \d+", first):
+        raise column.complaint(
+            0, "could be a month or a week; give --date-format '%Y %m', or '%G %V' for ISO weeks"
+        )
     if table.settings.date_format or len(columns) > 1:
         return _times(table, column)
-    if not (is_number(first) or is_missing(first, table.settings.na)):
+    if not (is_number(split_unit(first)[0]) or is_missing(first, table.settings.na)):
         return _times(table, column)
     values = complete_numbers(table, column)
     if (dates := _dates_in_digits(column, first.strip())) is not None:
         table.notes.append(f"{column.name!r} as dates")
         return dates
+    for power, unit in enumerate(("s", "ms", "us", "ns") * wants_times):
+        if _PLAUSIBLE[0] < values.min() / 1e3**power <= values.max() / 1e3**power < _PLAUSIBLE[1]:
+            return _since_1970(table, column, unit)
     if re.search("date|time", column.name, re.IGNORECASE):  # Such as a spreadsheet's serials.
         table.notes.append(f"{column.name!r} as plain numbers")
     if values.max() > 2**53:  # Floats would merge counts of nanoseconds.
         with suppress(ValueError, OverflowError):
             return np.array(list(map(int, column.cells)), dtype=np.int64)
     return values
+
+
+def _since_1970(table: Table, column: Column, unit: Any) -> Any:
+    import pandas as pd
+
+    table.notes.append(f"{column.name!r} as {unit} since 1970, in UTC")
+    return pd.to_datetime(complete_numbers(table, column), unit=unit, utc=True).round("us")
 
 
 def _dates_in_digits(column: Column, first: str) -> Any:
@@ -174,6 +193,11 @@ def _parse(column: Column, layout: str) -> Any:
     if layout == _QUARTERS:
         found = (re.fullmatch(r"(\d{4})[- ]?Q([1-4])", cell) for cell in cells)
         cells, layout = [f"{m[1]}-{3 * int(m[2]) - 2}" if m else "" for m in found], "%Y-%m"
+    if re.search("%[VWU]", layout) and not re.search("%[uwaA]", layout):  # A week is its Monday.
+        cells, layout = (
+            [f"{cell} 1" for cell in cells],
+            layout + (" %u" if "%V" in layout else " %w"),
+        )
     text = "".join(cells)
     if "o" in text:  # For "now" and "today", pandas would look at the clock.
         cells = ["" if cell in ("now", "today") else cell for cell in cells]

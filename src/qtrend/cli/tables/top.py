@@ -15,7 +15,7 @@ _TOP_ROWS, _TOP_CELLS = 1000, 20_000
 """How much of a file is searched for the start of its table."""
 _MOST_UNIT_ROWS = 3
 _ACROSS = ". If the series run across the columns, transpose the table first"
-_UNIT = re.compile(r"(?!\W*\d(?!/))(.*[^\W\d_]|.*[%°‰])")
+_UNIT = re.compile(r"(?!\W*\d(?!/))(.*[^\W\d_]|.*[%°‰$€£¥₹])")
 
 
 @dataclass(frozen=True)

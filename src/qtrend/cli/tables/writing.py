@@ -1,5 +1,6 @@
 """Tables as CSV, TSV, Parquet or a workbook. Text stays text in each."""
 
+import csv
 import datetime
 import gzip
 import math
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,7 +19,7 @@ from qtrend._extras import needs
 from qtrend.cli import report
 from qtrend.cli.output import whole_file
 from qtrend.cli.tables.cells import as_text
-from qtrend.cli.tables.numbers import numbers_unless_labels
+from qtrend.cli.tables.numbers import numbers_unless_labels, unit_of
 from qtrend.cli.tables.table import Column, Table
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
@@ -66,7 +68,10 @@ def write_table(
         if name.endswith((".xlsx", ".parquet")):
             source = replace(source, notes=[])  # These readings are not those of the fit.
             typed = [_typed(column, source) for column in columns]
-            (_write_workbook if name.endswith(".xlsx") else _write_parquet)(file, typed)
+            if name.endswith(".xlsx"):
+                _write_workbook(file, typed)
+            else:
+                _write_parquet(file, typed, source.schema if first is source.columns[0] else None)
             return []
         separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
         with (
@@ -85,27 +90,26 @@ def _write_text(
 ) -> int:
     """In chunks, since the text of computed columns is many times their size."""
     marked = 0
+    # Given both characters as its line ending, the writer quotes a cell that holds either.
+    quote = csv.writer(SimpleNamespace(write=lambda line: line[:-2]), delimiter=separator).writerow
 
-    def fields(cells: Sequence[str]) -> Sequence[str]:
+    def write(chunks: Sequence[Column]) -> None:
         nonlocal marked
-        text = "\n".join(cells)
-        if not keep_formulas and _SUSPECT.search(f"\n{text}\n"):
-            marks = [_FORMULA.match(cell) is not None for cell in cells]
-            cells = ["'" + cell if mark else cell for cell, mark in zip(cells, marks, strict=True)]
-            marked += sum(marks)
-        if any(each in text for each in (separator, '"', "\r")) or text.count("\n") >= len(cells):
-            special = re.compile(f'[{separator}"\r\n]').search
-            cells = [
-                '"' + cell.replace('"', '""') + '"' if special(cell) else cell for cell in cells
-            ]
-        return cells
+        texts, is_plain = [each.cells for each in chunks], True
+        for k in (k for k, each in enumerate(chunks) if not each.is_floats):
+            text = "\n".join(texts[k])
+            if not keep_formulas and _SUSPECT.search(f"\n{text}\n"):
+                marked += sum(marks := [_FORMULA.match(cell) is not None for cell in texts[k]])
+                texts[k] = ["'" * mark + cell for cell, mark in zip(texts[k], marks, strict=True)]
+            is_plain &= text.count("\n") < len(texts[k])
+            is_plain &= not any(each in text for each in (separator, '"', "\r"))
+        lines = map(separator.join if is_plain else quote, zip(*texts, strict=True))
+        file.write(("\n".join(lines) + "\n").encode())
 
-    file.write(f"{separator.join(fields([column.name for column in columns]))}\n".encode())
+    write([Column("", text=[column.name]) for column in columns])
     step = max(_CHUNK_CELLS // len(columns), 100)
     for start in range(0, rows, step):
-        chunks = [column.part(slice(start, start + step)) for column in columns]
-        texts = [each.cells if each.is_floats else fields(each.cells) for each in chunks]
-        file.write(("\n".join(map(separator.join, zip(*texts, strict=True))) + "\n").encode())
+        write([column.part(slice(start, start + step)) for column in columns])
     return marked
 
 
@@ -116,13 +120,14 @@ def _typed(column: Column, source: Table) -> Column:
     text = "\n" + "\n".join(column.cells)
     with suppress(ValueError):
         values = numbers_unless_labels(source, column)
-        if values is not None and not _IDENTIFIER.search(text):
+        if values is not None and not _IDENTIFIER.search(text) and not unit_of(source, column):
             is_whole = (values % 1 == 0).all() and not re.search("[.,eE]", text)
             return replace(column, values=values.astype(np.int64) if is_whole else values)
     return replace(column, values=list(column.cells))
 
 
-def _write_parquet(file: BinaryIO, columns: Sequence[Column]) -> None:
+def _write_parquet(file: BinaryIO, columns: Sequence[Column], schema: Any) -> None:
+    """`schema` is that of the first columns, and holds pandas' index and types."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -137,6 +142,9 @@ def _write_parquet(file: BinaryIO, columns: Sequence[Column]) -> None:
         return values if column.is_arrow else pa.array(values, from_pandas=True)
 
     table = pa.table({column.name: array(column) for column in columns})
+    if schema is not None:
+        fields = [*schema, *list(table.schema)[len(schema) :]]
+        table = pa.table(table.columns, schema=pa.schema(fields, schema.metadata))
     labels = [each.name for each in table.schema if not pa.types.is_primitive(each.type)]
     pq.write_table(table, file, use_dictionary=labels)  # Numbers rarely repeat enough to pay.
 
