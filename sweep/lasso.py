@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint
 
 import qtrend as qt
-from qtrend._solvers.linear import sifting
+from qtrend._lasso.solvers import sifting
 
 
 def draw(rng):

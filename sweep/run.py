@@ -49,6 +49,6 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=3000, help="problems in each family")
     arguments = parser.parse_args()
-    sys.path.append(str(HERE.parent / "tests"))  # The oracles.
+    sys.path.append(str(HERE.parent / "tests" / "support"))  # The oracles.
     seeds = range(arguments.first, arguments.first + arguments.count)
     sys.exit(sum(sweep(family, seeds) for family in arguments.families or FAMILIES) > 0)

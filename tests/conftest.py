@@ -35,7 +35,7 @@ def data_file():
 def always_shrink(monkeypatch):
     """Send small problems down the route of large ones, where the oracle can still follow."""
     for name, value in {"_FEW_ROWS": 0, "_SHORT_LENGTH": 1.5, "_CROWDED": 0.9}.items():
-        monkeypatch.setattr(f"qtrend._solvers.chain.working_set.{name}", value)
+        monkeypatch.setattr(f"qtrend._trend.solvers.working_set.{name}", value)
 
 
 @pytest.fixture

@@ -8,34 +8,34 @@ array([1., 2., 3., 4., 5.])
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from qtrend._errors import ConvergenceError
-from qtrend._progress import progress
+from qtrend._core.errors import ConvergenceError
+from qtrend._core.progress import progress
 
 if TYPE_CHECKING:
     from qtrend import datasets, theory
-    from qtrend._api.baseline import baseline
-    from qtrend._api.cart import dyadic_cart
-    from qtrend._api.denoise import denoise
-    from qtrend._api.graph import denoise_graph
-    from qtrend._api.huber import huber_error
-    from qtrend._api.lasso import lasso, lasso_path
-    from qtrend._api.many import trend_filter_many
-    from qtrend._api.neighbours import denoise_neighbours
-    from qtrend._api.sequence import quantile_sequence
-    from qtrend._api.trend import trend_filter, trend_path
-    from qtrend._api.variation import total_variation
-    from qtrend._results.base import Fit, Fits
-    from qtrend._results.baseline import Baseline, Baselines
-    from qtrend._results.cart import CartFit, CartFits
-    from qtrend._results.denoised import ImageFit, ImageFits
-    from qtrend._results.graphs import GraphFit, GraphFits
-    from qtrend._results.lasso import LassoFit, LassoFits, LassoPath
-    from qtrend._results.many import ManyFits
-    from qtrend._results.neighbours import NeighbourFit, NeighbourFits
-    from qtrend._results.selection import Selection
-    from qtrend._results.sequence import SequenceFit, SequenceFits
-    from qtrend._results.trend import TrendFit
-    from qtrend._results.trends import QuantileFits, TrendPath
+    from qtrend._cart.fit import CartFit, CartFits
+    from qtrend._cart.function import dyadic_cart
+    from qtrend._convex.fit import SequenceFit, SequenceFits
+    from qtrend._convex.function import quantile_sequence
+    from qtrend._core.cell_fit import ImageFit, ImageFits
+    from qtrend._core.fit import Fit, Fits
+    from qtrend._core.huber import huber_error
+    from qtrend._core.many import trend_filter_many
+    from qtrend._core.selection import Selection
+    from qtrend._graph.graph import denoise_graph
+    from qtrend._graph.graph_fit import GraphFit, GraphFits
+    from qtrend._graph.image import denoise
+    from qtrend._graph.neighbour_fit import NeighbourFit, NeighbourFits
+    from qtrend._graph.neighbours import denoise_neighbours
+    from qtrend._jobs.baseline.function import baseline
+    from qtrend._jobs.baseline.result import Baseline, Baselines
+    from qtrend._lasso.fit import LassoFit, LassoFits, LassoPath
+    from qtrend._lasso.function import lasso, lasso_path
+    from qtrend._trend.fit import TrendFit
+    from qtrend._trend.fits import QuantileFits, TrendPath
+    from qtrend._trend.function import trend_filter, trend_path
+    from qtrend._trend.many import ManyFits
+    from qtrend._trend.variation import total_variation
 
 __all__ = [
     "Baseline",
@@ -81,41 +81,41 @@ __all__ = [
 
 # Numba is slow to import, so whatever needs it loads on first use.
 _HOMES = {
-    "Baseline": "_results.baseline",
-    "Baselines": "_results.baseline",
-    "CartFit": "_results.cart",
-    "CartFits": "_results.cart",
-    "Fit": "_results.base",
-    "Fits": "_results.base",
-    "GraphFit": "_results.graphs",
-    "GraphFits": "_results.graphs",
-    "ImageFit": "_results.denoised",
-    "ImageFits": "_results.denoised",
-    "LassoFit": "_results.lasso",
-    "LassoFits": "_results.lasso",
-    "LassoPath": "_results.lasso",
-    "ManyFits": "_results.many",
-    "NeighbourFit": "_results.neighbours",
-    "NeighbourFits": "_results.neighbours",
-    "QuantileFits": "_results.trends",
-    "Selection": "_results.selection",
-    "SequenceFit": "_results.sequence",
-    "SequenceFits": "_results.sequence",
-    "TrendFit": "_results.trend",
-    "TrendPath": "_results.trends",
-    "baseline": "_api.baseline",
-    "denoise": "_api.denoise",
-    "denoise_graph": "_api.graph",
-    "denoise_neighbours": "_api.neighbours",
-    "dyadic_cart": "_api.cart",
-    "huber_error": "_api.huber",
-    "lasso": "_api.lasso",
-    "lasso_path": "_api.lasso",
-    "quantile_sequence": "_api.sequence",
-    "total_variation": "_api.variation",
-    "trend_filter": "_api.trend",
-    "trend_filter_many": "_api.many",
-    "trend_path": "_api.trend",
+    "Baseline": "_jobs.baseline.result",
+    "Baselines": "_jobs.baseline.result",
+    "CartFit": "_cart.fit",
+    "CartFits": "_cart.fit",
+    "Fit": "_core.fit",
+    "Fits": "_core.fit",
+    "GraphFit": "_graph.graph_fit",
+    "GraphFits": "_graph.graph_fit",
+    "ImageFit": "_core.cell_fit",
+    "ImageFits": "_core.cell_fit",
+    "LassoFit": "_lasso.fit",
+    "LassoFits": "_lasso.fit",
+    "LassoPath": "_lasso.fit",
+    "ManyFits": "_trend.many",
+    "NeighbourFit": "_graph.neighbour_fit",
+    "NeighbourFits": "_graph.neighbour_fit",
+    "QuantileFits": "_trend.fits",
+    "Selection": "_core.selection",
+    "SequenceFit": "_convex.fit",
+    "SequenceFits": "_convex.fit",
+    "TrendFit": "_trend.fit",
+    "TrendPath": "_trend.fits",
+    "baseline": "_jobs.baseline.function",
+    "denoise": "_graph.image",
+    "denoise_graph": "_graph.graph",
+    "denoise_neighbours": "_graph.neighbours",
+    "dyadic_cart": "_cart.function",
+    "huber_error": "_core.huber",
+    "lasso": "_lasso.function",
+    "lasso_path": "_lasso.function",
+    "quantile_sequence": "_convex.function",
+    "total_variation": "_trend.variation",
+    "trend_filter": "_trend.function",
+    "trend_filter_many": "_core.many",
+    "trend_path": "_trend.function",
 }
 
 if not TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri, stdtrit  # scipy.stats would take a second to import.
 
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 
 __all__ = ["scenario"]
 

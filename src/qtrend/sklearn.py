@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import qtrend as qt
-from qtrend._arrays import Floats
-from qtrend._extras import needs
+from qtrend._core.arrays import Floats
+from qtrend._core.extras import needs
 
 with needs("sklearn", "qtrend.sklearn"):
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 
 __all__ = [
     "Width",

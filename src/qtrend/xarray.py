@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import qtrend as qt
-from qtrend._extras import needs
+from qtrend._core.extras import needs
 
 with needs("xarray", "qtrend.xarray"):
     import xarray as xr

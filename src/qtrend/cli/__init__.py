@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from qtrend import ConvergenceError
-from qtrend._parallel import collect_seldom
+from qtrend._core.parallel import collect_seldom
 from qtrend.cli import commands
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from qtrend._parallel import thread_count
+from qtrend._core.parallel import thread_count
 from qtrend.reproduce import rates, tables
 from qtrend.reproduce.cache import Cache, Experiment
 from qtrend.reproduce.methods import METHODS

@@ -16,8 +16,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from qtrend._arrays import Floats
-from qtrend._parallel import in_processes
+from qtrend._core.arrays import Floats
+from qtrend._core.parallel import in_processes
 from qtrend.reproduce.settings import Settings
 
 _BATCH = 5

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 import qtrend as qt
-from qtrend._arrays import Floats
-from qtrend._solvers.rivals.mean_trend import mean_trend_path
-from qtrend._solvers.rivals.smoothing_spline import smoothing_spline_path
+from qtrend._core.arrays import Floats
+from qtrend.reproduce.rivals.mean_trend import mean_trend_path
+from qtrend.reproduce.rivals.smoothing_spline import smoothing_spline_path
 
 METHODS = ("PQTF1", "PQTF2", "QS", "TF1", "TF2")
 

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 import qtrend as qt
 from qtrend import theory
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 from qtrend.reproduce.settings import Settings
 
 _CHAIN_SIZES = (1000, 2000, 4000, 8000, 16_000, 32_000)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import qtrend as qt
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 from qtrend.reproduce import methods
 from qtrend.reproduce.settings import Settings
 

@@ -7,7 +7,7 @@ from types import ModuleType
 
 import numpy as np
 
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 from qtrend.cli.images import npy
 from qtrend.cli.images.image import Image, UnusableError
 from qtrend.cli.output import whole_file

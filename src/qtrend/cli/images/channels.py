@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 from qtrend.cli.images.image import Image, Pixels
 
 

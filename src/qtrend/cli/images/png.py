@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from qtrend._extras import needs
+from qtrend._core.extras import needs
 from qtrend.cli.images.image import Image, Pixels, UnusableError, require_within_limit
 
 with needs("images", "a PNG file"):

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from qtrend._extras import needs
+from qtrend._core.extras import needs
 from qtrend.cli.images.image import Image, Pixels, UnusableError, require_real, require_within_limit
 
 with needs("images", "a TIFF file"):

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 from qtrend.cli.tables.cells import DECIMAL, NUMBER, is_missing, is_number, split_unit, tidy
 from qtrend.cli.tables.table import Column, Table
 

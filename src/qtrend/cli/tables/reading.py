@@ -8,7 +8,7 @@ from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
-from qtrend._extras import needs
+from qtrend._core.extras import needs
 from qtrend.cli.tables.cells import as_text
 from qtrend.cli.tables.finding import Start, Wanted
 from qtrend.cli.tables.rows import Rows

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 from qtrend.cli import report
 from qtrend.cli.tables.files import Files, say_how_read
 from qtrend.cli.tables.finding import Wanted

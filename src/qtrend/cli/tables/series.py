@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from qtrend._arrays import Floats
+from qtrend._core.arrays import Floats
 from qtrend.cli import report, work
 from qtrend.cli.tables.cells import is_missing, is_number
 from qtrend.cli.tables.files import Files, say_how_read

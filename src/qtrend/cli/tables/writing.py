@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from qtrend._extras import needs
+from qtrend._core.extras import needs
 from qtrend.cli import report
 from qtrend.cli.output import whole_file
 from qtrend.cli.tables.cells import as_text

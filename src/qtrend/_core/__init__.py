@@ -1,0 +1,1 @@
+"""What every estimator shares: requests, readers, results, certificates and compilation."""

@@ -1,0 +1,78 @@
+"""What tuning needs from an estimator."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
+
+from qtrend._core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solution:
+    """One curve at one quantile level, in the caller's units."""
+
+    tau: float
+    lam: float
+    loss: float
+    roughness: float
+    gap: float = 0.0
+    allowance: float = 0.0
+    """The largest gap that counts as optimal."""
+    freedom: int
+    """The degrees of freedom."""
+    solver: str = ""
+    steps: int = 0
+    """How many the solver took: iterations, passes or pivots, whichever it counts."""
+
+
+AnySolution = TypeVar("AnySolution", bound=Solution)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Observations in the order of their positions, so that neighbours' noise may be correlated."""
+
+    y: Floats
+    weight: Floats
+    site: Ints
+    """Rises by 1 from each position to the next. Rows at one position share a fitted value."""
+    is_ordered: bool = True
+    """False if the order is arbitrary, as in a regression."""
+
+
+class Problem(Protocol[AnySolution]):
+    """A loss and a roughness on fixed data."""
+
+    @property
+    def rows(self) -> Rows: ...
+
+    @property
+    def lam_step(self) -> float:
+        """The factor in lam that about doubles the width of the features followed."""
+
+    @property
+    def knot_worth(self) -> float:
+        """How much of a free parameter each unit of a solution's `freedom` is."""
+
+    @property
+    def local_scale(self) -> float:
+        """A positive scale of the noise, found without a fit."""
+
+    def lam_range(self, tau: float) -> tuple[float, float]:
+        """Below the first lam the fit interpolates; above the second its roughness is 0."""
+
+    def solve(
+        self, tau: float, lam: float, start: AnySolution | None = None, screen: bool = False
+    ) -> AnySolution:
+        """The certified optimum, or with `screen` a cheaper fit that is only near it."""
+
+    def fitted(self, solution: AnySolution) -> Floats:
+        """The value at each row, also for a solution of a reweighted problem."""
+
+    def reweight(self, weight: Floats) -> Self:
+        """The same problem with new weights on the rows, of which some may be 0."""
+
+    def with_y(self, y: Floats) -> Self:
+        """The same problem with new values in the rows."""
+
+    def mix(self, first: AnySolution, second: AnySolution, share: float) -> AnySolution:
+        """The point `share` of the way from `first` to `second`; its lam and gap are not set."""

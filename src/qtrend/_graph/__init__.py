@@ -1,0 +1,1 @@
+"""Images, volumes, graphs and scattered points."""

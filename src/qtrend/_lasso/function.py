@@ -1,0 +1,153 @@
+"""L1-penalised linear quantile regression."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qtrend._core import options
+from qtrend._core.arrays import Floats
+from qtrend._core.matrix import read_regression
+from qtrend._core.parallel import in_threads
+from qtrend._core.request import Request, Rule, Taus
+from qtrend._lasso.fit import LassoFit, LassoFits, LassoPath, Layout
+from qtrend._lasso.pivot import pivot_lam
+from qtrend._lasso.problem import LinearProblem, Plane
+from qtrend._select.bound import solve_with_bound
+from qtrend._select.folds import row_folds
+from qtrend._select.path import solve_path
+
+_PATH_LENGTH = 50
+
+
+@overload
+def lasso(X: Any, y: ArrayLike, *, tau: float = ..., **others: Any) -> LassoFit: ...
+@overload
+def lasso(X: Any, y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> LassoFits: ...
+def lasso(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+    X: Any,
+    y: ArrayLike,
+    *,
+    tau: Taus = 0.5,
+    lam: ArrayLike | Rule = "auto",
+    bound: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    intercept: bool = True,
+) -> LassoFit | LassoFits:
+    """Fit a sparse linear model of a quantile, exactly.
+
+    Minimises ``loss + lam * sum(abs(coef))``, or the loss subject to ``sum(abs(coef)) <= bound``.
+    The loss is the weighted sum of ``max(tau * e, (tau - 1) * e)`` over the residuals
+    ``e = y - intercept - X @ coef``.
+
+    Parameters
+    ----------
+    X
+        Of shape (n, p): an array, a SciPy sparse matrix, or a pandas, polars or Arrow table. It is
+        used as given, so standardise columns that are in different units.
+    y
+        Of shape (n,). Rows with a missing y are left out of the fit and predicted by it.
+    tau
+        The quantile level, strictly between 0 and 1, or a sequence of them, each fitted alone.
+    lam
+        The price of coefficients, or one for each tau; larger leaves fewer, and 0 is plain quantile
+        regression. Or a rule that chooses it: ``"auto"``, which keeps out columns that only fit
+        noise, ``"bic"``, or ``"cv"``, which aims at prediction.
+    bound
+        The largest sum of absolute coefficients, or one for each tau, in place of `lam`.
+    weights
+        One per row. A weight of 2 counts the row twice, and 0 leaves it out.
+    intercept
+        Whether to fit a constant, which is not penalised.
+
+    Returns
+    -------
+    A `LassoFit`, or `LassoFits` if `tau` is a sequence.
+
+    Raises
+    ------
+    ValueError
+        For input that has no meaning.
+    ConvergenceError
+        If double precision cannot certify the optimum.
+
+    Examples
+    --------
+    >>> X = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0], [5, 1]]
+    >>> fit = lasso(X, [1, 3, 5, 90, 9, 11], lam=0.5)
+    >>> fit.coef, fit.intercept
+    (array([2., 0.]), 1.0)
+    """
+    request = Request.read(tau, lam, bound)
+    layout, problem = _prepare(X, y, weights, intercept)
+    folds = row_folds(problem.rows) if request.rule == "cv" else []
+
+    def within(tau: float, bound: float) -> Plane:
+        return solve_with_bound(problem, tau, bound, problem.largest_lam(tau) / 2.0)
+
+    def fit(member: int) -> LassoFit:
+        alone = _only(request, member)
+        if request.rule == "auto":
+            lam = pivot_lam(problem.design, problem.chosen, problem.rows.weight, alone.taus[0])
+            alone = replace(alone, rule=None, lams=[lam])
+        (plane,), selection = alone.solve(problem, within, folds)
+        return LassoFit(layout, problem, plane, request.bound(member), selection)
+
+    fits = in_threads(fit, request.members)
+    return LassoFits(fits) if request.is_collection else fits[0]
+
+
+def lasso_path(
+    X: Any,
+    y: ArrayLike,
+    *,
+    tau: Taus = 0.5,
+    lams: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    intercept: bool = True,
+) -> LassoPath:
+    """Certified fits for a sequence of lam, each started from the one before.
+
+    Parameters
+    ----------
+    lams
+        The values to fit, returned in this order; several tau share each. The default is 50 values
+        that fall geometrically from where every coefficient is 0 to a tenth of that, or to a
+        thousandth if there are more rows than columns.
+
+    The other parameters are those of `lasso`.
+
+    Examples
+    --------
+    >>> X = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0], [5, 1]]
+    >>> lasso_path(X, [1, 3, 5, 90, 9, 11], lams=[100, 0.5]).coef
+    array([[0., 0.],
+           [2., 0.]])
+    """
+    request = Request.read(tau)
+    layout, problem = _prepare(X, y, weights, intercept)
+    if lams is None:
+        highest = max(map(problem.largest_lam, request.taus)) or 1.0
+        reach = 1e-3 if len(problem.chosen) > layout.count else 0.1
+        grid = highest * np.geomspace(1.0, reach, _PATH_LENGTH)
+    else:
+        grid = options.read_amounts("lams", lams)
+    results: dict[float, LassoFit | LassoFits] = {}
+    for lam, planes in solve_path(problem, request.taus, grid):
+        fits = [LassoFit(layout, problem, planes[member]) for member in request.members]
+        results[lam] = LassoFits(fits) if request.is_collection else fits[0]
+    return LassoPath(grid.tolist(), [results[lam] for lam in grid])
+
+
+def _prepare(X: Any, y: Any, weights: Any, intercept: Any) -> tuple[Layout, LinearProblem]:
+    matrix, series, chosen, design = read_regression(X, y, weights, intercept)
+    layout = Layout(series.y, series.container, matrix.names, design.count)
+    return layout, LinearProblem(design, chosen, replace(series.rows, is_ordered=False))
+
+
+def _only(request: Request, member: int) -> Request:
+    one = slice(member, member + 1)
+    lams, bounds = request.lams and request.lams[one], request.bounds and request.bounds[one]
+    return Request(request.taus[one], [0], False, request.rule, lams, bounds)

@@ -1,0 +1,138 @@
+"""L1-penalised quantile regression, in the caller's units."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from qtrend._core.arrays import Floats, Ints, sum_by
+from qtrend._core.errors import ConvergenceError
+from qtrend._core.losses import check_loss
+from qtrend._core.problem import Rows, Solution
+from qtrend._lasso.solvers.design import Design
+from qtrend._lasso.solvers.regression import Regression, Vertex
+from qtrend._lasso.solvers.sifting import Sifting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plane(Solution):
+    columns: Ints
+    coef: Floats
+    """On these `columns` of the design, in its units, for y less the problem's level."""
+    vertex: Vertex | None = None
+    """To start another solve from."""
+
+
+class LinearProblem:
+    """A `Problem` whose `rows` are the rows `chosen` of a design."""
+
+    lam_step = 1.5
+    knot_worth = 1.0
+
+    def __init__(
+        self, design: Design, chosen: Ints, rows: Rows, level: float | None = None
+    ) -> None:
+        self.design, self.chosen, self.rows = design, chosen, rows
+        if level is None:
+            level = (
+                float(np.sort(rows.y[:255])[min(len(rows.y), 255) // 2])
+                if design.has_intercept
+                else 0.0
+            )
+        self._level = level
+        self._program = Regression(design, chosen, rows.y - level, rows.weight)
+        self._flat_start = cache(self._program.flat_start)
+
+    @cached_property
+    def local_scale(self) -> float:
+        return self._program.misfit(np.zeros(0, np.int64), np.zeros(0)).tolerance.scale or 1.0
+
+    def lam_range(self, tau: float) -> tuple[float, float]:
+        highest = self.largest_lam(tau) or 1.0
+        spreads = self.design.spread[self.design.spread > 0.0]
+        noise = math.sqrt(np.square(self.rows.weight).sum()) * spreads.min(initial=math.inf)
+        return 1e-3 * min(highest, float(noise)), highest
+
+    def largest_lam(self, tau: float) -> float:
+        """From here up every coefficient is 0. If y is tied at its quantile, less may do."""
+        products = self._flat_start(tau)[1][1][: self.design.count]
+        return float(np.abs(products * self.design.scale).max())
+
+    def solve(
+        self, tau: float, lam: float, start: Plane | None = None, screen: bool = False
+    ) -> Plane:
+        design, largest = self.design, self.largest_lam(tau)
+        prices = np.zeros(design.width)
+        prices[: design.count] = min(lam, largest) / design.scale
+        sifting = Sifting(self._program, tau, prices)
+        if start is None or start.vertex is None or start.roughness == 0.0 or lam >= largest:
+            outcome = sifting.solve(*self._flat_start(tau))
+        else:
+            outcome = sifting.solve(start.vertex)
+        if not outcome.is_optimal:
+            raise ConvergenceError(
+                f"no fit could be certified: the duality gap stopped at {outcome.gap:.3g}, above "
+                f"the {outcome.allowance:.3g} allowed. Double precision runs out when columns of X "
+                "are almost, but not exactly, combinations of others. Try a larger lam."
+            )
+        vertex = outcome.vertex
+        plane = self._plane(tau, vertex.columns, vertex.coef, outcome.loss)
+        return replace(plane, lam=lam, gap=outcome.gap, allowance=outcome.allowance, vertex=vertex)
+
+    def fitted(self, solution: Plane) -> Floats:
+        values = self._program.times(solution.columns, solution.coef)
+        return self._snapped(solution, values, self.rows.y)
+
+    def at_every_row(self, solution: Plane, y: Floats) -> Floats:
+        """The values at all rows of X, for which the caller gave `y`."""
+        return self._snapped(solution, self.design.times(solution.columns, solution.coef), y)
+
+    def _snapped(self, solution: Plane, values: Floats, y: Floats) -> Floats:
+        """Exactly y on the rows that the plane passes through."""
+        centred = y - self._level
+        is_met = self._program.is_rounding(centred - values, centred, solution.coef)
+        return np.where(is_met, y, values + self._level)
+
+    def coefficients(self, solution: Plane) -> tuple[Ints, Floats, float]:
+        """The columns of X in use, their coefficients, and the intercept."""
+        columns, coef = self._in_use(solution.columns, solution.coef)
+        constant = solution.coef[solution.columns == self.design.count].sum()
+        return (
+            columns,
+            coef,
+            self._level + float(constant - (coef * self.design.centre[columns]).sum()),
+        )
+
+    def _in_use(self, columns: Ints, coef: Floats) -> tuple[Ints, Floats]:
+        is_used = (columns < self.design.count) & (coef != 0.0)
+        return columns[is_used], coef[is_used] / self.design.scale[columns[is_used]]
+
+    def reweight(self, weight: Floats) -> "LinearProblem":
+        kept = weight.nonzero()[0]
+        rows = replace(
+            self.rows, y=self.rows.y[kept], weight=weight[kept], site=np.arange(len(kept))
+        )
+        return LinearProblem(self.design, self.chosen[kept], rows, self._level)
+
+    def with_y(self, y: Floats) -> "LinearProblem":
+        return LinearProblem(self.design, self.chosen, replace(self.rows, y=y), self._level)
+
+    def mix(self, first: Plane, second: Plane, share: float) -> Plane:
+        columns, place = np.unique(np.r_[first.columns, second.columns], return_inverse=True)
+        coef = sum_by(place, np.r_[(1.0 - share) * first.coef, share * second.coef])
+        program = self._program
+        loss = check_loss(program.y, program.weight, first.tau, program.times(columns, coef))
+        return self._plane(first.tau, columns, coef, loss)
+
+    def _plane(self, tau: float, columns: Ints, coef: Floats, loss: float) -> Plane:
+        used = self._in_use(columns, coef)[1]
+        return Plane(
+            tau=tau,
+            lam=0.0,
+            loss=loss,
+            roughness=float(np.abs(used).sum()),
+            freedom=max(len(used) + self.design.has_intercept, 1),
+            columns=columns,
+            coef=coef,
+        )

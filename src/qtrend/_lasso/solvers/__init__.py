@@ -1,0 +1,1 @@
+"""The simplex method on a design matrix."""

@@ -1,1 +1,0 @@
-"""Trends: piecewise polynomials along sorted positions."""

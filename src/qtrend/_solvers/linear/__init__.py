@@ -1,1 +1,0 @@
-"""Regression on a design matrix."""

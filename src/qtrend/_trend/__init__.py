@@ -1,0 +1,1 @@
+"""Quantile trend filtering along one axis."""

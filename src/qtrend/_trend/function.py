@@ -1,0 +1,220 @@
+"""Quantile trend filtering on a chain."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qtrend._core import options
+from qtrend._core.arrays import Floats
+from qtrend._core.axis import Axis
+from qtrend._core.errors import ConvergenceError
+from qtrend._core.request import Request, Rule, Taus
+from qtrend._core.selection import Selection
+from qtrend._core.series import Positions, Series, read_series
+from qtrend._select.bound import solve_with_bound
+from qtrend._select.folds import block_folds
+from qtrend._select.path import default_lams, solve_path
+from qtrend._trend.curves import Curves
+from qtrend._trend.fit import TrendFit
+from qtrend._trend.fits import QuantileFits, TrendPath
+from qtrend._trend.joint import solve_bounded, uncross
+from qtrend._trend.problem import ChainProblem
+from qtrend._trend.task import Trend
+
+Monotone = Literal["increasing", "decreasing"] | None
+Curvature = Literal["convex", "concave"] | None
+
+
+@overload
+def trend_filter(y: ArrayLike, *, tau: float = ..., **others: Any) -> TrendFit: ...
+@overload
+def trend_filter(y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> QuantileFits: ...
+def trend_filter(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+    y: ArrayLike,
+    *,
+    x: ArrayLike | None = None,
+    tau: Taus = 0.5,
+    order: int = 2,
+    lam: ArrayLike | Rule = "auto",
+    bound: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    monotone: Monotone = None,
+    curvature: Curvature = None,
+    noncrossing: bool = True,
+    cv_block: Any = None,
+    cv_splits: Any = None,
+) -> TrendFit | QuantileFits:
+    """Fit piecewise polynomial quantile curves, exactly.
+
+    Minimises ``loss + lam * roughness``, or the loss subject to ``roughness <= bound``. The loss is
+    the weighted sum of ``max(tau * e, (tau - 1) * e)`` over the residuals e, and the roughness is
+    `total_variation` of the curve at this `order`.
+
+    Parameters
+    ----------
+    y
+        The observations, of shape (n,). Missing values are left out of the fit and filled in by it.
+    x
+        Positions, dates or durations, in any order and with any repeats. The default is the time
+        index of a Series, or else 0 … n-1.
+    tau
+        The quantile level, strictly between 0 and 1, or a sequence of them.
+    order
+        1 is piecewise constant, 2 linear, 3 quadratic, up to 6.
+    lam
+        The price of roughness, or one for each tau; larger is smoother. Or a rule that chooses it:
+        ``"auto"``, which allows for correlated noise, ``"bic"`` or ``"cv"``.
+    bound
+        The most roughness allowed, or one for each tau, in place of `lam`.
+    weights
+        One per row. A weight of 2 counts the row twice, and 0 leaves it out.
+    monotone, curvature
+        Shapes that the curve must have at the data. With ``lam=0`` they give isotonic and convex
+        quantile regression.
+    noncrossing
+        Whether several levels are fitted jointly, so that they never cross.
+    cv_block
+        For ``lam="cv"``, the length in x of each held-out block, or a duration such as ``"10min"``.
+        The default is about the square root of the number of distinct x.
+    cv_splits
+        For ``lam="cv"``, pairs (train, test) of row numbers or masks, or a scikit-learn splitter.
+
+    Returns
+    -------
+    A `TrendFit`, or `QuantileFits` if `tau` is a sequence.
+
+    Raises
+    ------
+    ValueError
+        For input that has no meaning.
+    ConvergenceError
+        If double precision cannot certify the optimum.
+
+    Examples
+    --------
+    >>> fit = trend_filter([0, 1, 2, 50, 4, 5, 6, 5, 4, 3, 2, 1], lam=1.5)
+    >>> fit.knots
+    array([6.])
+    >>> fit.predict([3, 12]).round(6) + 0
+    array([3., 0.])
+    """
+    plan = TrendPlan(tau, order, lam, bound, monotone, curvature, noncrossing, cv_block, cv_splits)
+    return plan.fit(read_series(y, x, weights))
+
+
+def trend_path(
+    y: ArrayLike,
+    *,
+    x: ArrayLike | None = None,
+    tau: Taus = 0.5,
+    order: int = 2,
+    lams: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    monotone: Monotone = None,
+    curvature: Curvature = None,
+    noncrossing: bool = True,
+) -> TrendPath:
+    """Certified fits for a sequence of lam, each started from the one before.
+
+    Parameters
+    ----------
+    lams
+        The values to fit, returned in this order; several tau share each. The default is 30 values
+        that fall geometrically from a single polynomial to near interpolation.
+
+    The other parameters are those of `trend_filter`.
+
+    Examples
+    --------
+    >>> path = trend_path([0, 1, 2, 3, 2, 1, 0], lams=[100, 0.1])
+    >>> [len(fit.knots) for fit in path]
+    [0, 1]
+    """
+    plan = TrendPlan(tau, order, monotone=monotone, curvature=curvature, noncrossing=noncrossing)
+    series = read_series(y, x, weights)
+    problem, taus = plan.problem(series), plan.request.taus
+    grid = default_lams(problem, taus) if lams is None else options.read_amounts("lams", lams)
+    fits = {}
+    for lam, separate in solve_path(problem, taus, grid):
+        trends = uncross(problem, separate) if noncrossing else separate
+        fits[lam] = plan.result(series, trends, None)
+    return TrendPath(grid.tolist(), [fits[lam] for lam in grid])
+
+
+class TrendPlan:
+    """The options of `trend_filter`, checked once for any number of series."""
+
+    def __init__(
+        self,
+        tau: Any = 0.5,
+        order: Any = 2,
+        lam: Any = "auto",
+        bound: Any = None,
+        monotone: Any = None,
+        curvature: Any = None,
+        noncrossing: bool = True,
+        cv_block: Any = None,
+        cv_splits: Any = None,
+    ) -> None:
+        self.request, self._order = Request.read(tau, lam, bound), options.read_order(order)
+        self._signs = options.read_shapes(monotone=monotone, curvature=curvature)
+        if self.request.rule != "cv" and (cv_block is not None or cv_splits is not None):
+            raise ValueError("cv_block and cv_splits apply to cross-validation; add lam='cv'")
+        if cv_block is not None and cv_splits is not None:
+            raise ValueError("cv_block and cv_splits are both given; give one of them")
+        self._noncrossing, self._block = noncrossing, cv_block
+        # A generator of splits would be used up by the first series.
+        self._splits = list(cv_splits) if isinstance(cv_splits, Iterator) else cv_splits
+
+    def check(self, x: Positions) -> None:
+        """Raise if the options suit no series at these positions."""
+        if self._block is not None:
+            self._block_length(x.axis, float(np.ptp(x.values)))
+
+    def problem(self, series: Series) -> ChainProblem:
+        return ChainProblem(series.x, series.rows, self._order, self._signs)
+
+    def fit(self, series: Series) -> TrendFit | QuantileFits:
+        request, problem = self.request, self.problem(series)
+        folds = self._folds(series) if request.rule == "cv" else []
+        trends, selection = request.solve(problem, partial(_solve_within, problem), folds)
+        if self._noncrossing and len(trends) > 1:
+            trends = uncross(problem, trends, request.bounds)
+        return self.result(series, trends, selection)
+
+    def result(
+        self, series: Series, trends: list[Trend], selection: Selection | None
+    ) -> TrendFit | QuantileFits:
+        request, lean = self.request, [replace(trend, warm_start=None) for trend in trends]
+        curves = Curves(series, lean, self._noncrossing)
+        fits = [TrendFit(curves, k, request.bound(k), selection) for k in request.members]
+        return QuantileFits(curves, request.members, fits) if request.is_collection else fits[0]
+
+    def _folds(self, series: Series) -> list[tuple[Floats, Floats]]:
+        if self._splits is not None:
+            return options.read_splits(self._splits, series)
+        span = series.x[-1] - series.x[0]
+        length = None if self._block is None else self._block_length(series.axis, span)
+        return block_folds(series.x, series.rows, length)
+
+    def _block_length(self, axis: Axis, span: float) -> float:
+        length = axis.length("cv_block", self._block)
+        if not 0.0 < length <= span / 2.0:
+            raise ValueError(
+                f"cv_block is {self._block!r}; give a length above 0 and within half the range of x"
+            )
+        return length
+
+
+def _solve_within(problem: ChainProblem, tau: float, bound: float) -> Trend:
+    if not problem.resolves_quickly:
+        # The interior-point method finds the multiplier in one solve, but only if the bound binds.
+        free = problem.solve(tau, 0.0)
+        with suppress(ConvergenceError):  # The search is slower, but copes with extreme bounds.
+            return free if free.roughness <= bound else solve_bounded(problem, [tau], [bound])[0]
+    return solve_with_bound(problem, tau, bound, problem.guess_lam(bound))

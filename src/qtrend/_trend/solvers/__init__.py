@@ -1,0 +1,1 @@
+"""Piecewise polynomials along sorted positions. `choice` lists the solvers."""

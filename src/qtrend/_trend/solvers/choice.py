@@ -1,0 +1,150 @@
+"""The trend solvers, quickest first. Each returns None for a task that it cannot certify."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from qtrend._core.arrays import Floats
+from qtrend._core.errors import ConvergenceError
+from qtrend._core.losses import snap
+from qtrend._core.tolerance import Tolerance
+from qtrend._trend.solvers import rounds, windows
+from qtrend._trend.solvers.extended import MOST_VALUES, solve_in_decimals
+from qtrend._trend.solvers.polyline import Vertex
+from qtrend._trend.solvers.program import SMALLEST_LAM, Program
+from qtrend._trend.solvers.spline import Spline
+from qtrend._trend.solvers.steps import audit_steps, fit_steps
+from qtrend._trend.task import Task, Trend, TrendData
+
+_SLACK, _SHAPE_ROUNDING = 1e-3, 1e-11
+
+Solver = Callable[[TrendData, Task], list[Trend] | None]
+
+
+def solve_task(data: TrendData, task: Task) -> list[Trend]:
+    for name, solver in SOLVERS.items():
+        if trends := solver(data, task):
+            return [replace(each, solver=name) for each in _in_shape(data, trends)]
+    raise ConvergenceError(
+        "no fit could be certified: the duality gap did not close. Double precision runs out when "
+        "the fit passes through a huge outlier, or when the steps in x span many decades at a high "
+        f"order, and extended precision takes at most {MOST_VALUES:,} rows times levels. Mark fill "
+        "values as NaN, or try a lower order, or fit each side of a long gap in x on its own."
+    )
+
+
+def _by_dynamic_programming(data: TrendData, task: Task) -> list[Trend] | None:
+    tau, lam, rows, sign = task.taus[0], task.lams[0], data.rows, data.signs.get(1, 0)
+    if not (task.is_plain and (data.is_stepwise or (lam == 0.0 and 2 not in data.signs))):
+        return None
+    price = min(lam, 2.0 * data.weight) if data.order == 1 else 0.0
+    down, up = math.inf if sign > 0 else price, math.inf if sign < 0 else price
+    trend = data.trend_of(tau, lam, fit_steps(rows.site, rows.y, rows.weight, tau, down, up))
+    if task.approximate:
+        return [trend]
+    tolerance = Tolerance.of(rows.site, rows.y, data.weight, trend.values, data.local_scale)
+    reach = data.weight if sign else max(price, float(rows.weight.max()))
+    fault = audit_steps(rows.site, rows.y, rows.weight, tau, down, up, trend.values) / reach
+    gap = tolerance.gap(0.0, fault, trend.loss + price * trend.roughness)
+    is_optimal = fault < 1e-6 and gap <= tolerance.allowance
+    return [trend.certified(gap, tolerance.allowance, 1)] if is_optimal else None
+
+
+def _by_simplex(data: TrendData, task: Task) -> list[Trend] | None:
+    if not task.is_plain or data.signs or data.order != 2:
+        return None
+    posed, start = _Posed(data, task), task.starts[0].warm_start if task.starts else None
+    near = start if isinstance(start, Vertex) else None
+    vertex, outcome = data.polylines.solve(posed.program, posed.prices, near, task.approximate)
+    trends = posed.restore(outcome)
+    return trends and [replace(trends[0], warm_start=vertex)]
+
+
+def _by_windows(data: TrendData, task: Task) -> list[Trend] | None:
+    if not task.is_plain or data.signs:
+        return None
+    posed = _Posed(data, task)
+    return posed.restore(windows.solve(posed.program, posed.prices, task.approximate))
+
+
+def _by_interior_point(data: TrendData, task: Task) -> list[Trend] | None:
+    posed = _Posed(data, task)
+    held = (each.warm_start for each in task.starts)
+    splines = [each.spline if isinstance(each, Vertex) else each for each in held]
+    starts = [s for s in splines if isinstance(s, Spline) and s.order == posed.program.order]
+    start = starts if len(starts) == len(task.taus) else None
+    try:
+        outcome = rounds.solve(posed.program, posed.prices, posed.bounds, start, task.approximate)
+    except np.linalg.LinAlgError:
+        return None
+    return posed.restore(outcome)
+
+
+SOLVERS: dict[str, Solver] = {
+    "dynamic programming": _by_dynamic_programming,
+    # A breakdown in floating point shows in the gap.
+    "simplex": np.errstate(all="ignore")(_by_simplex),
+    "windows": np.errstate(all="ignore")(_by_windows),
+    "interior point": np.errstate(all="ignore")(_by_interior_point),
+    "extended precision": solve_in_decimals,
+}
+
+
+class _Posed:
+    """A task as a `Program` in the compiled solvers' units, and the way back."""
+
+    def __init__(self, data: TrendData, task: Task) -> None:
+        self._data, self._task, scaled = data, task, data.scaled
+        # Without a penalty the order plays no part, and the lowest that holds the shapes is best.
+        is_free = len(data.x) <= data.order or not (any(task.lams) or any(task.bounds))
+        order = max(data.signs, default=1) if is_free else data.order
+        self.program = Program(scaled.chain, tuple(task.taus), order, data.signs)
+        self._lam_unit, most = scaled.lam_unit(order), data.largest_lam(len(task.taus))
+        lams = np.minimum(task.lams, 0.0 if is_free else most) / self._lam_unit
+        self.prices = np.maximum(lams, SMALLEST_LAM)
+        unit = scaled.roughness_unit(order)
+        self.bounds = {k: b / unit for k, b in enumerate(task.bounds) if b and not is_free}
+
+    def restore(self, outcome: rounds.Outcome | None) -> list[Trend] | None:
+        if outcome is None:
+            return None
+        data, task, scaled, report = self._data, self._task, self._data.scaled, outcome.report
+        is_near = task.approximate and np.isfinite(report.roughness).all()
+        if not (is_near or outcome.gap <= report.allowance):
+            return None
+        share, trends = scaled.weight * scaled.scale / len(task.taus), []
+        for k, own in enumerate(outcome.pair.splines):
+            values = report.values[k] * scaled.scale + scaled.centre
+            spline = scaled.restore(own.trimmed()) if own.order == data.order else None
+            lam, least = self._lam(outcome, k), report.noise * scaled.scale
+            trend = data.trend_of(task.taus[k], lam, values, spline, least)
+            if (bound := task.bounds[k]) and trend.roughness < (1.0 - _SLACK) * bound:
+                # With no price on them, the jumps that the shapes hold at 0 are left as rounding.
+                least += _SHAPE_ROUNDING * report.scale * scaled.scale
+                plain = data.trend_of(task.taus[k], lam, values, None, least)
+                trend = plain if plain.roughness <= bound else trend
+            trend = replace(trend, warm_start=own)
+            gap, allowance = (share * (g + report.excused) for g in (outcome.gap, report.allowance))
+            trend = trend.certified(gap, allowance, outcome.steps)
+            snapped: Floats = values.copy()
+            snap(data.rows.site, data.rows.y, snapped, report.rounding[k] * scaled.scale)
+            trends.append(data.nudged(trend, snapped))
+        return trends
+
+    def _lam(self, outcome: rounds.Outcome, curve: int) -> float:
+        if curve not in self.bounds:
+            return 0.0 if self._task.bounds[curve] else self._task.lams[curve]
+        bound, multiplier = self.bounds[curve], outcome.pair.lams[curve]
+        spare = bound - outcome.report.roughness[curve]
+        # A curve is bounded alone only where that binds.
+        binds = len(self._task.taus) == 1 or spare <= max(1e-6 * bound, multiplier)
+        return float(multiplier * self._lam_unit) if binds else 0.0
+
+
+def _in_shape(data: TrendData, trends: list[Trend]) -> list[Trend]:
+    """Exactly monotone, where the certificate has shown them so to within their rounding."""
+    if not (sign := data.signs.get(1)):
+        return trends
+    return [data.nudged(each, sign * np.maximum.accumulate(sign * each.values)) for each in trends]

@@ -1,0 +1,92 @@
+"""A long, rough curve, solved window by window.
+
+The effect of a window's ends dies out within a few knots, so overlapping windows agree in the
+middle of their overlap, in the curve and in its dual, and can be joined there. Each fits the cache
+and takes its own number of iterations. The certificate then checks the joined whole.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qtrend._core import progress
+from qtrend._core.arrays import Floats
+from qtrend._core.parallel import in_threads, thread_count
+from qtrend._trend.solvers import rounds
+from qtrend._trend.solvers.certificate import Candidate, audit
+from qtrend._trend.solvers.program import Chain, Program
+from qtrend._trend.solvers.spline import Spline
+
+_OVERLAP, _LEAST_OVERLAP = 200.0, 600
+"""In lengths of the curve, and in sites."""
+_WIDTH = 12
+"""In overlaps."""
+_AGREEMENT = 1e-9
+
+
+def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None:
+    """One curve without constraints, or None if it is too smooth or its windows disagree."""
+    chain, lengths, steps = program.chain, program.lengths(lams), 0
+    overlap = max(int(_OVERLAP * lengths[0]), _LEAST_OVERLAP)
+    count = chain.sites // (_WIDTH * overlap)
+    if count < 3:
+        return None
+    edges = np.linspace(0, chain.sites - overlap, count + 1).astype(int)
+    duals = np.empty(len(chain.y))
+    parts: list[list[NDArray[Any]]] = []
+    before = None
+    spans = list(zip(edges, edges[1:] + overlap, strict=False))
+    for first, window, latest in _solve_each(program, lams, spans, screen):
+        seam = 0 if before is None else _seam(before, latest, overlap, screen)
+        if seam is None:
+            return None
+        pair, row = latest.pair, chain.site.searchsorted(first + seam)
+        starts, (spline,) = pair.splines[0].starts + first, pair.splines
+        columns = starts, spline.states, spline.jumps, pair.costates[0], pair.jump_duals[0]
+        if parts:
+            kept = parts[-1][0].searchsorted(first + seam)
+            parts[-1] = [column[:kept] for column in parts[-1]]
+        parts.append([column[spline.starts.searchsorted(seam) :] for column in columns])
+        mine = pair.group_duals[0][pair.labels[0][window.site.searchsorted(seam) :]]
+        duals[row : row + len(mine)] = mine
+        before, steps = latest, steps + latest.steps
+    starts, states, jumps, costates, jump_duals = map(np.concatenate, zip(*parts, strict=True))
+    whole = Candidate(
+        *([Spline(starts, states, jumps)], lams, [costates], [jump_duals]),
+        *([np.arange(len(duals))], [duals], 0.0),
+    )
+    outcome = rounds.Outcome.of(whole, audit(program, whole, lengths, False), {}, steps)
+    return outcome if screen or outcome.gap <= outcome.report.allowance else None
+
+
+def _solve_each(
+    program: Program, lams: Floats, spans: list[tuple[int, int]], screen: bool
+) -> Iterator[tuple[int, Chain, rounds.Outcome]]:
+    """On all cores, a few at a time, so that only the joined parts stay in memory."""
+
+    def solve_one(span: tuple[int, int]) -> tuple[int, Chain, rounds.Outcome]:
+        progress.report(progress.FITTING)
+        window = replace(program, chain=program.chain.window(*span))
+        return span[0], window.chain, rounds.solve(window, lams, {}, None, screen)
+
+    batch = 4 * thread_count()
+    for first in range(0, len(spans), batch):
+        yield from in_threads(solve_one, spans[first : first + batch])
+
+
+def _seam(left: rounds.Outcome, right: rounds.Outcome, overlap: int, screen: bool) -> int | None:
+    """The start of a piece of `right` at which the two agree best. Ties can leave none."""
+    order, shift = right.pair.splines[0].order, len(left.report.values[0]) - overlap
+    shared = slice(overlap - order)
+    curves = left.report.values[0][shift:][shared] - right.report.values[0][shared]
+    duals = left.report.knot_duals[0][shift:][shared] - right.report.knot_duals[0][shared]
+    misfit = np.abs(curves) / right.report.scale + np.abs(duals) / max(right.pair.lams[0], 1.0)
+    misfit = np.convolve(misfit, np.ones(2 * order + 1), "same")
+    starts = right.pair.splines[0].starts
+    starts = starts[(starts > overlap // 8) & (starts < overlap - overlap // 8)]
+    if len(starts) == 0 or not (screen or misfit[starts].min() <= _AGREEMENT):
+        return None
+    return int(starts[misfit[starts].argmin()])
