@@ -46,9 +46,10 @@ def bisect_with_maxflow(y, lam):
         for axis in range(2):
             side = np.sign(np.diff(low, axis=axis, append=np.take(low, [-1], axis)))
             pull += lam * (side - np.roll(side, 1, axis))
-            step = np.zeros((3, 3))
-            step[2 - axis, 1 + axis] = 1
-            graph.add_grid_edges(nodes, lam * (side == 0), step, symmetric=True)
+            # Only the edges within a range are added, so that none has a capacity of 0.
+            tails = np.delete(nodes, -1, axis)[np.delete(side, -1, axis) == 0]
+            prices = np.full(len(tails), lam)
+            graph.add_edges(tails, tails + (y.shape[1], 1)[axis], prices, prices)
         graph.add_grid_tedges(nodes, np.maximum(-pull, 0.0), np.maximum(pull, 0.0))
         graph.maxflow()
         low += 2**bit * graph.get_grid_segments(nodes)

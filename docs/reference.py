@@ -7,20 +7,20 @@ from pathlib import Path
 
 MODULES = ("", ".datasets", ".theory", ".reproduce", ".sklearn", ".xarray")
 PAGES = {
-    "python.md": "_errors _progress base trend trends variation",
     "choosing-lam.md": "selection",
     "baselines.md": "baseline",
     "many-series.md": "many xarray",
-    "images.md": "denoise denoised",
-    "graphs.md": "graph graphs neighbours",
-    "dyadic-cart.md": "cart",
-    "lasso.md": "lasso",
-    "constraints.md": "sequence",
+    "images.md": "image",
+    "graphs.md": "_graph",
+    "dyadic-cart.md": "_cart",
+    "lasso.md": "_lasso",
+    "constraints.md": "_convex",
     "scikit-learn.md": "sklearn",
     "mathematics.md": "huber theory",
     "reproduce.md": "datasets reproduce",
+    "python.md": "_core _trend",
 }
-"""The modules that each page describes."""
+"""The modules that each page describes. The first that matches counts."""
 INTRODUCTION = """# Reference
 
 Every public name. `help()` on any of them gives its parameters, and `qtrend --help` lists the
@@ -38,7 +38,7 @@ def page_of(value):
 
 def signature(value):
     """Without annotations; and none for results and errors, which users do not construct."""
-    if "._results." in value.__module__ or value.__module__.endswith("._errors"):
+    if inspect.isclass(value) and "._" in value.__module__:
         return ""
     parameters = inspect.signature(value).parameters.values()
     bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])

@@ -12,7 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -39,7 +39,8 @@ def trend_filter(
     x: Any = None,
     weights: Any = None,
     on_failure: str = "warn",
-    **options: Any,
+    tau: Any = 0.5,
+    **options: "Unpack[qt.TrendOptions]",
 ) -> xr.Dataset:
     """`qtrend.trend_filter` of every series along `dim`.
 
@@ -57,7 +58,7 @@ def trend_filter(
     on_failure
         A series that cannot be fitted is NaN, and `failure` holds the reason. With ``"warn"`` a
         `RuntimeWarning` names it too, ``"raise"`` raises instead, and ``"record"`` does no more.
-    **options
+    tau, **options
         Those of `qtrend.trend_filter`. They are checked at once, even if `y` is lazy.
 
     Returns
@@ -65,9 +66,8 @@ def trend_filter(
     A Dataset with `fitted` and `residuals`, and for each series `lam`, `objective`, `duality_gap`
     and `failure`, which is empty if all went well. Several levels add the dimension ``"tau"``.
     """
-    taus = options.get("tau", 0.5)
-    levels = {"tau": np.asarray(taus)} if np.ndim(taus) else {}
-    job = _Job(qt.trend_filter_many, ("fitted", "residuals"), _NUMBERS, levels, options, on_failure)
+    levels, given = {"tau": np.asarray(tau)} if np.ndim(tau) else {}, {"tau": tau, **options}
+    job = _Job(qt.trend_filter_many, ("fitted", "residuals"), _NUMBERS, levels, given, on_failure)
     return _map(job, y, dim, x, weights)
 
 
@@ -79,14 +79,15 @@ def baseline(
     x: Any = None,
     weights: Any = None,
     on_failure: str = "warn",
-    **options: Any,
+    **options: "Unpack[qt.BaselineOptions]",
 ) -> xr.Dataset:
     """`qtrend.baseline` of every series along `dim`; the rest is as for `trend_filter` here.
 
     Returns a Dataset with `baseline`, `corrected` and `failure`.
     """
-    options["window"] = window
-    job = _Job(qt.baseline, ("baseline", "corrected"), (), {}, options, on_failure)
+    job = _Job(
+        qt.baseline, ("baseline", "corrected"), (), {}, {"window": window, **options}, on_failure
+    )
     return _map(job, y, dim, x, weights)
 
 

@@ -99,8 +99,8 @@ def test_solving_only_between_two_fits_finds_the_same_bounded_optimum(monkeypatc
         return qt.trend_filter(y.ravel(), x=x, tau=0.4, order=1, bound=bound)
 
     plain = fit()
-    monkeypatch.setattr("qtrend._select.between._FEWEST_NODES", 0)
-    monkeypatch.setattr("qtrend._select.between._LARGEST_SHARE", 1.0)
+    monkeypatch.setattr("qtrend._select.patches._FEWEST_NODES", 0)
+    monkeypatch.setattr("qtrend._select.patches._LARGEST_SHARE", 1.0)
     quick = fit()
     assert quick.loss == pytest.approx(plain.loss, abs=1e-5)
     assert quick.roughness == pytest.approx(plain.roughness)

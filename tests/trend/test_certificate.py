@@ -92,7 +92,7 @@ def test_a_spoilt_plane_is_refused(monkeypatch, rng):
 
 def test_a_spoilt_graph_trend_is_refused(monkeypatch):
     honest = graph_trend.approach
-    spoilt = lambda *given: ((1.001 * moved, dual) for moved, dual in honest(*given))  # noqa: E731
+    spoilt = lambda *given: ((1.001 * moved, *rest) for moved, *rest in honest(*given))  # noqa: E731
     monkeypatch.setattr(graph_trend, "approach", spoilt)
     with pytest.raises(qt.ConvergenceError, match="duality gap"):
         qt.denoise_graph(wave(40), edges=[(k, k + 1) for k in range(39)], order=2, lam=1)

@@ -1,15 +1,15 @@
 """The default lam of dyadic CART: fit the black squares of a chessboard, and predict the white."""
 
 import math
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from qtrend._cart.dyadic import Halvings, best_partition
 from qtrend._cart.dyadic_losses import measure_boxes
-from qtrend._core import progress
 from qtrend._core.arrays import Flags, Floats
-from qtrend._select.rules import Choice
+from qtrend._core.selection import Selection
+from qtrend._select.holdout import HeldOutSearch
 
 _STEP = math.sqrt(2.0)
 _PATIENCE, _MOST_STEPS = 5, 60
@@ -18,10 +18,11 @@ _PLENTY = 100_000
 _LOUDEST_VOTE = 20.0
 """Between two lams, a cell counts for at most this much noise, or the span of the bulk of y."""
 _LITTLE_GROWTH = 0.15
+"""Differences that grow by less than this as their lag doubles have left the correlation behind."""
 _SAMPLE = 50_000
 
 
-def choose_lam(y: Floats, weight: Floats, tau: float, axes: list[Halvings]) -> Choice:
+def choose_lam(y: Floats, weight: Floats, tau: float, axes: list[Halvings]) -> Selection:
     """Walk both ways from the scale of the noise, until the held-out loss has stopped falling."""
     y = np.where(weight > 0.0, y, np.nan)
     scale = _difference(y, 1) or float(np.nanmax(y) - np.nanmin(y)) / y.size or 1.0
@@ -31,22 +32,15 @@ def choose_lam(y: Floats, weight: Floats, tau: float, axes: list[Halvings]) -> C
     # Spikes go all at once, at a lam near their height, which may lie beyond a rise in the loss.
     tallest = _span(sample, 0.001) * usual_weight / 2.0
     board = _Board(y, weight, tau, axes)
-    first, first_boxes = board.predict(2.0 * unit)
-    tried = [(2.0 * unit, 0.0, first_boxes)]
-    for factor in _STEP, 1.0 / _STEP:
-        lam, score, least, idle, before = 2.0 * unit, 0.0, 0.0, 0, first
-        for _ in range(_MOST_STEPS):
-            lam *= factor
-            after, boxes = board.predict(lam)
-            score += board.change(before, after, limit)
-            tried.append((lam, score, boxes))
-            least, idle = (score, 0) if score < least - 1e-9 * unit else (least, idle + 1)
-            before = after
-            if idle >= _PATIENCE and (factor < 1.0 or lam > tallest):
+    search = HeldOutSearch(2.0 * unit, _STEP, board.predict, partial(board.change, limit=limit))
+    search.score(0)
+    for way in 1, -1:
+        idle = 0
+        for point in range(way, way * (_MOST_STEPS + 1), way):
+            idle = 0 if search.score(point) else idle + 1
+            if idle >= _PATIENCE and (way < 0 or search.lam(point) > tallest):
                 break
-    lams, scores, freedom = np.array(sorted(tried)).T
-    scores -= scores.min()
-    return Choice("cv", lams, scores, freedom, float(lams[scores <= 1e-9 * unit].max()))
+    return search.selection("cv", search.best()[-1])
 
 
 def _span(values: Floats, tail: float) -> float:
@@ -72,7 +66,6 @@ class _Board:
 
     def predict(self, lam: float) -> tuple[Floats, float]:
         """The fit at the held-out cells, and its mean number of boxes."""
-        progress.report(progress.CHOOSING)
         predictions, boxes = [], 0
         for (levels, losses), held_out in self._folds:
             partition = best_partition(self._axes, levels, losses.copy(), lam)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qtrend._cart.dyadic import Partition
+from qtrend._core.arrays import Floats
 from qtrend._core.cell_fit import LatticeFit, LatticeFits
 from qtrend._core.lattice import Cells
+from qtrend._core.problem import Solution
 from qtrend._core.selection import Selection
-from qtrend._graph.problem import Surface
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,9 +23,14 @@ class CartFit(LatticeFit):
     """
 
     def __init__(
-        self, cells: Cells, surface: Surface, partition: Partition, selection: Selection | None
+        self,
+        cells: Cells,
+        solution: Solution,
+        values: Floats,
+        partition: Partition,
+        selection: Selection | None,
     ) -> None:
-        super().__init__(cells, surface, None, selection)
+        super().__init__(cells, solution, values, None, selection)
         self._partition = partition
 
     @cached_property

@@ -1,8 +1,7 @@
 """Quantile dyadic CART."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, Literal, overload
+from typing import Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,21 +10,25 @@ from qtrend._cart.default_lam import choose_lam
 from qtrend._cart.dyadic import Halvings, Partition, best_partition
 from qtrend._cart.dyadic_losses import measure_boxes
 from qtrend._cart.fit import CartFit, CartFits
-from qtrend._core.arrays import Floats
 from qtrend._core.lattice import Cells, read_cells
 from qtrend._core.losses import check_loss
-from qtrend._core.request import Request, Taus
-from qtrend._core.selection import Selection
-from qtrend._graph.problem import Surface
+from qtrend._core.problem import Solution
+from qtrend._core.request import Request, SeveralTaus, Taus
 
 MAX_CELLS, MAX_BOXES = 2**25, 2**27
 
 
+class _Options(TypedDict, total=False):
+    lam: ArrayLike | Literal["auto", "cv"]
+    weights: ArrayLike | None
+    channel_axis: int | Literal["auto"] | None
+
+
 @overload
-def dyadic_cart(y: ArrayLike, *, tau: float = ..., **others: Any) -> CartFit: ...
+def dyadic_cart(y: ArrayLike, *, tau: float = ..., **options: Unpack[_Options]) -> CartFit: ...
 @overload
-def dyadic_cart(y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> CartFits: ...
-def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+def dyadic_cart(y: ArrayLike, *, tau: SeveralTaus, **options: Unpack[_Options]) -> CartFits: ...
+def dyadic_cart(
     y: ArrayLike,
     *,
     tau: Taus = 0.5,
@@ -71,10 +74,7 @@ def dyadic_cart(  # type: ignore[misc]  # The overloads leave the other keywords
             f"y has shape {cells.y.shape}, which has {boxes:,} dyadic boxes, and the limit is "
             f"{MAX_BOXES:,}; fit it in parts, or use denoise"
         )
-    fits = [
-        _fit(cells, request.taus[k], None if request.lams is None else request.lams[k])
-        for k in request.members
-    ]
+    fits = [_fit(cells, request.levels[k].tau, request.levels[k].lam) for k in request.members]
     return CartFits(fits) if request.is_collection else fits[0]
 
 
@@ -86,7 +86,7 @@ def _fit(cells: Cells, tau: float, lam: float | None) -> CartFit:
     axes = [Halvings.of(side) for side in channels[0][0].shape]
     if lam is None:
         choices = [choose_lam(*each, tau, axes) for each in channels if each[1].any()]
-        selection = Selection(**vars(sorted(choices, key=lambda c: c.lam)[len(choices) // 2]))
+        selection = sorted(choices, key=lambda each: each.lam)[len(choices) // 2]
         lam = selection.lam
     parts = [best_partition(axes, *measure_boxes(*each, tau, axes), lam) for each in channels]
     shifts = [k * (np.arange(y.ndim) == axis) for k in range(len(parts))]
@@ -98,5 +98,13 @@ def _fit(cells: Cells, tau: float, lam: float | None) -> CartFit:
     )
     fitted, used, boxes = partition.paint(), weights > 0.0, len(partition.level)
     loss = check_loss(y[used], weights[used], tau, fitted[used])
-    surface = Surface(values=fitted, tau=tau, lam=lam, loss=loss, roughness=boxes, freedom=boxes)
-    return CartFit(cells, surface, partition, selection)
+    found = Solution(
+        tau=tau,
+        lam=lam,
+        loss=loss,
+        roughness=boxes,
+        freedom=boxes,
+        solver="dynamic programming",
+        steps=1,
+    )
+    return CartFit(cells, found, fitted, partition, selection)

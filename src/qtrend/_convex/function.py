@@ -1,6 +1,5 @@
 """The quantile sequence estimator on any convex set."""
 
-from collections.abc import Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -10,20 +9,21 @@ from qtrend._convex.constraints import read_constraints
 from qtrend._convex.fit import SequenceFit, SequenceFits
 from qtrend._convex.solver import ConvexProgram
 from qtrend._core import progress
-from qtrend._core.arrays import Floats
 from qtrend._core.lattice import read_cells
 from qtrend._core.losses import check_loss
-from qtrend._core.request import Request, Taus
-from qtrend._graph.problem import Surface
+from qtrend._core.problem import Solution
+from qtrend._core.request import Request, SeveralTaus, Taus
 
 
-@overload
-def quantile_sequence(y: ArrayLike, *, tau: float = ..., **others: Any) -> SequenceFit: ...
 @overload
 def quantile_sequence(
-    y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any
+    y: ArrayLike, *, constraints: Any, tau: float = ..., weights: ArrayLike | None = ...
+) -> SequenceFit: ...
+@overload
+def quantile_sequence(
+    y: ArrayLike, *, constraints: Any, tau: SeveralTaus, weights: ArrayLike | None = ...
 ) -> SequenceFits: ...
-def quantile_sequence(  # type: ignore[misc]  # The overloads leave the other keywords to this one.
+def quantile_sequence(
     y: ArrayLike, *, constraints: Any, tau: Taus = 0.5, weights: ArrayLike | None = None
 ) -> SequenceFit | SequenceFits:
     """Fit one value theta for each of y, with the least check loss that a convex set allows.
@@ -66,8 +66,9 @@ def quantile_sequence(  # type: ignore[misc]  # The overloads leave the other ke
         progress.report(progress.FITTING)
         theta, gap = program.solve(level)
         loss = check_loss(values, weight, level, theta)
-        found = Surface(
-            tau=level, lam=0.0, loss=loss, roughness=0.0, gap=gap, freedom=0, values=theta
+        solver = "CVXPY" if functions else "HiGHS"
+        found = Solution(
+            tau=level, lam=0, loss=loss, roughness=0, gap=gap, freedom=0, solver=solver
         )
-        fits.append(SequenceFit(cells, found, None, None))
+        fits.append(SequenceFit(cells, found, theta))
     return SequenceFits(fits) if request.is_collection else fits[0]

@@ -14,7 +14,7 @@ from qtrend._core.arrays import EPSILON, Floats
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.extras import needs
 from qtrend._core.losses import snap
-from qtrend._core.tolerance import RELATIVE_GAP, Tolerance, local_scale
+from qtrend._core.tolerance import RELATIVE_GAP, Tolerance, local_scale, sum_hinge_gaps
 
 _EMPTY = "no fit satisfies all the constraints, so the set is empty; loosen or drop some"
 _REMEDY = "rescale y and the set to numbers near 1, and prefer norms to sums of squares"
@@ -130,7 +130,7 @@ class ConvexProgram:
         dual = np.clip(pulls, (tau - 1.0) * weight, tau * weight)
         slopes = weight * (tau - (residuals < 0.0))
         gap = tolerance.gap(
-            float(((slopes - dual) * residuals).sum() + (forces * np.abs(slack)).sum()),
+            sum_hinge_gaps(residuals, dual, weight, tau - 1.0, tau) + float(forces @ np.abs(slack)),
             float(np.abs(pulls - dual).sum()) / tolerance.weight,
             float((slopes * residuals).sum()),
         )

@@ -45,32 +45,44 @@ class NumberAxis:
 
 @dataclass(frozen=True)
 class TimeAxis:
-    """Elapsed time in `unit`s since the first of the distinct `times`."""
+    """Elapsed time in `unit`s since `origin`, a pandas Timestamp or Timedelta."""
 
-    times: Any
+    origin: Any
     unit: Any
+    grain: Any
+    """Every observed time is a whole number of these from the origin."""
+
+    @property
+    def is_dated(self) -> bool:
+        return hasattr(self.origin, "tz")
 
     def positions(self, x: Any) -> Floats:
         import pandas as pd
 
-        dated = isinstance(self.times, pd.DatetimeIndex)
-        times = _as_index(x)
+        dated, times = self.is_dated, _as_index(x)
+        expected: Any = pd.DatetimeIndex if dated else pd.TimedeltaIndex
         if times.inferred_type in ("string", "empty"):
             times = pd.to_datetime(times, format="ISO8601") if dated else pd.to_timedelta(times)
-        if not isinstance(times, type(self.times)):
+        if not isinstance(times, expected):
             kind = "dates" if dated else "durations"
             raise ValueError(f"x holds {times.inferred_type} values, but the fit is over {kind}")
         if dated and times.tz is None:
-            times = times.tz_localize(self.times.tz)
-        elif dated and self.times.tz is None:
+            times = times.tz_localize(self.origin.tz)
+        elif dated and self.origin.tz is None:
             raise ValueError("x has a time zone but the fit has none; use x.tz_localize(None)")
         refuse("x", times, times.isna(), _MISSING)
-        elapsed = _minus(times, self.times[0])
+        elapsed = _minus(times, self.origin)
         return np.array(elapsed.asi8 / (_nanoseconds(self.unit) / _NANOSECONDS[elapsed.unit]))
 
     def labels(self, positions: Floats) -> Any:
-        """Look up the observed times at `positions`; arithmetic would be off by a rounding."""
-        return self.times[self.positions(self.times).searchsorted(positions)]
+        """The times at `positions`, to the nearest grain, and so exactly those observed."""
+        import pandas as pd
+
+        grains = np.rint(positions * (_nanoseconds(self.unit) / _nanoseconds(self.grain)))
+        ticks = grains.astype(np.int64) * self.grain.asm8
+        origin = self.origin.as_unit(self.grain.unit)
+        times = pd.Index(origin.asm8 + ticks)
+        return times.tz_localize("UTC").tz_convert(origin.tz) if getattr(origin, "tz", 0) else times
 
     def length(self, name: str, value: Any) -> float:
         """A number counts in `unit`s."""
@@ -161,10 +173,14 @@ def _time_axis(times: Any) -> TimeAxis:
     import pandas as pd
 
     if len(times) == 1:
-        return TimeAxis(times, pd.Timedelta(seconds=1))
+        return TimeAxis(
+            times[0], pd.Timedelta(seconds=1), pd.Timedelta(np.timedelta64(1, times.unit))
+        )
     steps = _minus(times[1:], times[:-1])
+    grain = pd.Timedelta(np.gcd.reduce(steps.asi8).astype(f"m8[{steps.unit}]"))
     # At the times' own resolution, the mean of the two middle steps could be cut short.
-    return TimeAxis(times, (steps.as_unit("us") if steps.unit in ("s", "ms") else steps).median())
+    unit = (steps.as_unit("us") if steps.unit in ("s", "ms") else steps).median()
+    return TimeAxis(times[0], unit, grain)
 
 
 def _holds_times(x: Any) -> bool:

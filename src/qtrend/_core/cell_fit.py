@@ -9,8 +9,8 @@ import numpy as np
 from qtrend._core.arrays import Floats
 from qtrend._core.fit import Fit, Fits
 from qtrend._core.lattice import Cells
+from qtrend._core.problem import Solution
 from qtrend._core.selection import Selection
-from qtrend._graph.problem import Surface
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,11 +20,16 @@ class CellFit(Fit):
     """What fits on lattices, graphs and scattered points share."""
 
     def __init__(
-        self, cells: Cells, surface: Surface, bound: float | None, selection: Selection | None
+        self,
+        cells: Cells,
+        solution: Solution,
+        values: Floats,
+        bound: float | None = None,
+        selection: Selection | None = None,
     ) -> None:
-        super().__init__(surface, bound, selection)
-        self._cells, self._freedom = cells, surface.freedom
-        self._values = surface.values.reshape(cells.y.shape)
+        super().__init__(solution, bound, selection)
+        self._cells, self._freedom = cells, solution.freedom
+        self._values = values.reshape(cells.y.shape)
 
     @cached_property
     def fitted(self) -> Any:
@@ -74,14 +79,3 @@ class LatticeFits(CellFits[AnyCellFit]):
         from qtrend._core.pictures import plot_cells
 
         return plot_cells(self._fits[0]._cells, titled(self._fits), axes)
-
-
-class ImageFit(LatticeFit):
-    """A certified fit on a lattice, as returned by `denoise`."""
-
-    def __repr__(self) -> str:
-        return self._summary(f"shape={self._values.shape}", f"regions={self._freedom}")
-
-
-class ImageFits(LatticeFits[ImageFit]):
-    """The `ImageFit` for each tau, in the order given."""

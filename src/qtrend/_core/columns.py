@@ -39,8 +39,20 @@ def as_floats(name: str, values: Any) -> Floats:
 def refuse(name: str, values: Any, bad: Flags, remedy: str) -> None:
     """Raise for the first `bad` entry."""
     if bad.any():
-        row = int(bad.argmax())
-        raise ValueError(f"{name} is {values[row]} at position {row}; {remedy}")
+        place = [int(each) for each in np.unravel_index(bad.argmax(), bad.shape)]
+        value, where = (values[place[0]], place[0]) if bad.ndim == 1 else (values[*place], place)
+        raise ValueError(f"{name} is {value} at position {where}; {remedy}")
+
+
+def require_in_range(name: str, y: Floats) -> None:
+    remedy = f"keep {name} within ±{LARGEST:g}, and write a missing value as NaN"
+    refuse(name, y, np.abs(y) > LARGEST, remedy)
+
+
+def checked_weights(weights: Floats, name: str = "weights", most: float = LARGEST) -> Floats:
+    remedy = f"give weights from 0, which leaves one out, to {most:g}"
+    refuse(name, weights, ~((weights >= 0.0) & (weights <= most)), remedy)
+    return weights
 
 
 def require_same_rows(name: str, values: Any, length: int, y: Any, rows: int) -> None:

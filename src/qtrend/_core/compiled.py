@@ -55,6 +55,11 @@ def kernel(function: Function) -> Function:
     return _compile(function, fastmath={"contract"})
 
 
+def exact_kernel(function: Function) -> Function:
+    """Compile without fused multiply-add, so that a dual on its limit leaves no gap at all."""
+    return _compile(function, fastmath={"nsz"}, forceinline=True)
+
+
 def bare_kernel(function: Function) -> Function:
     """Compile a kernel that allocates nothing, so that its array views count no references."""
     return _compile(function, fastmath={"contract"}, _nrt=False)

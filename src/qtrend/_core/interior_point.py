@@ -18,7 +18,7 @@ from qtrend._core.compiled import kernel, larger, vector_kernel
 # hinge's weight in the barrier.
 RESIDUAL, ABOVE, BELOW, DUAL, HI_SLACK, LO_SLACK, SHARE = range(7)
 # Work space. FORCE is the right-hand side, then AΔθ; D_ABOVE and D_BELOW hold complementarity
-# targets, then steps; D_LIMIT widens both limits where they are variables (see `Budgets`).
+# targets, then steps; D_LIMIT widens both limits where they are variables (see `Bounds`).
 WEIGHT, FORCE, D_DUAL, D_ABOVE, D_BELOW, D_LIMIT = range(7, 13)
 
 _OPEN_SLACK = 1e40

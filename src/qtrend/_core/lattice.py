@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from qtrend._core.arrays import Floats
-from qtrend._core.columns import LARGEST, Container, as_floats, require_same_rows
+from qtrend._core.columns import (
+    Container,
+    as_floats,
+    checked_weights,
+    require_in_range,
+    require_same_rows,
+)
 
 MAX_CELLS = 2**26
 
@@ -33,15 +39,12 @@ def read_cells(y: Any, weights: Any, channel_axis: Any = None, most: int = MAX_C
     values = _as_array("y", y, most)
     if values.ndim == 0 or values.size == 0:
         raise ValueError(f"y has shape {values.shape}; give an array with at least one value")
-    remedy = f"keep y within ±{LARGEST:g}, and write a missing value as NaN"
-    _refuse_cell("y", values, np.abs(values) > LARGEST, remedy)
+    require_in_range("y", values)
     axis = _read_channel_axis(channel_axis, values.shape)
 
     masses = (~np.isnan(values)).astype(np.float64)
     if weights is not None:
-        given = _as_array("weights", weights, most)
-        remedy = f"give weights from 0, which marks a value as missing, to {LARGEST:g}"
-        _refuse_cell("weights", given, ~((given >= 0.0) & (given <= LARGEST)), remedy)
+        given = checked_weights(_as_array("weights", weights, most))
         if axis is not None and given.shape == values.shape[:axis] + values.shape[axis + 1 :]:
             given = np.expand_dims(given, axis)
         elif given.shape != values.shape:
@@ -87,12 +90,6 @@ def _as_array(name: str, values: Any, most: int) -> Floats:
             f"{name} has {array.size:,} values, and the limit is {most:,}; fit it in parts"
         )
     return as_floats(name, np.ravel(array)).reshape(array.shape)
-
-
-def _refuse_cell(name: str, values: Floats, bad: Any, remedy: str) -> None:
-    if bad.any():
-        place = [int(each) for each in np.unravel_index(bad.argmax(), bad.shape)]
-        raise ValueError(f"{name} is {values[*place]} at position {place}; {remedy}")
 
 
 def _read_channel_axis(axis: Any, shape: tuple[int, ...]) -> int | None:

@@ -1,7 +1,7 @@
 """Many series at once: on all cores, and with each failure kept to its own series."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
 from operator import length_hint
@@ -9,13 +9,12 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
+from qtrend._core.arrays import Floats
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.options import read_word
 from qtrend._core.parallel import on_all_cores
 from qtrend._core.series import Positions, Series
-from qtrend._core.stack import Stack, read_stack
-from qtrend._trend.function import TrendPlan
-from qtrend._trend.many import ManyFits
+from qtrend._core.stack import Layout, Stack
 
 OnFailure = Literal["warn", "raise", "record"]
 Result_co = TypeVar("Result_co", covariant=True)
@@ -34,53 +33,40 @@ class Plan(Protocol[Result_co]):
     def fit(self, series: Series) -> Result_co: ...
 
 
-def trend_filter_many(
-    y: Any,
-    *,
-    x: Any = None,
-    weights: Any = None,
-    axis: int = 0,
-    on_failure: OnFailure = "warn",
-    parallel: bool = True,
-    **options: Any,
-) -> ManyFits:
-    """Run `trend_filter` on each of many series, on all cores.
+class Many(Mapping[Hashable, Result]):
+    """The result for each series that could be fitted, by name.
 
-    Parameters
-    ----------
-    y
-        An array, a table (pandas, polars or Arrow), a mapping from names to series, or a list of
-        series. The series of an array or list are named by position.
-    x, weights
-        One for all the series, or one for each, laid out like `y`.
-    axis
-        The axis of an array or pandas DataFrame that each series runs along: with 0, each column
-        is a series.
-    on_failure
-        What a series that cannot be fitted does. With ``"warn"`` the others are returned, and a
-        `RuntimeWarning` names it; if none is left, its error is raised. ``"raise"`` stops at the
-        first. ``"record"`` leaves it to you to read `failures`.
-    parallel
-        Whether to use all cores, or `QTREND_THREADS` of them. The results are the same.
-    **options
-        Those of `trend_filter`. A rule chooses `lam` for each series separately. An option that no
-        series could use raises at once.
-
-    Returns
-    -------
-    `ManyFits`: a mapping from names to fits, with `fitted`, `residuals` and `failures`.
-
-    Examples
-    --------
-    >>> many = trend_filter_many({"a": [1, 2, 90, 4, 5], "b": [7, 7, 7]}, lam=1)
-    >>> many.fitted["a"].round(6), many["b"].loss
-    (array([1., 2., 3., 4., 5.]), 0.0)
+    `failures` holds the error of each one that could not.
     """
-    plan = TrendPlan(**options)
-    stack, layout = read_stack(y, x, weights, axis)
-    request = plan.request
-    taus = np.array(request.taus)[request.members] if request.is_collection else None
-    return ManyFits(*fit_each(plan, stack, on_failure, parallel), layout, taus)
+
+    def __init__(
+        self,
+        results: dict[Hashable, Result],
+        failures: dict[Hashable, Exception],
+        layout: Layout,
+        taus: Floats | None = None,
+    ) -> None:
+        self._results, self.failures, self._layout, self._taus = results, failures, layout, taus
+
+    def _join(self, attribute: str) -> Any:
+        values = {name: getattr(result, attribute) for name, result in self._results.items()}
+        return self._layout.join(values, self._taus)
+
+    def __getitem__(self, name: Hashable) -> Result:
+        if name in self.failures:
+            raise KeyError(f"series {name!r} could not be fitted: {self.failures[name]}")
+        return self._results[name]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        names = ", ".join(map(repr, islice(self.failures, 3))) + ", …" * (len(self.failures) > 3)
+        failed = f", {len(self.failures):,} failed: {names}" if self.failures else ""
+        return f"{type(self).__name__}({len(self):,} series fitted{failed})"
 
 
 def fit_each(

@@ -1,6 +1,7 @@
-"""What tuning needs from an estimator."""
+"""All that the search over lam, paths and bounds need from an estimator."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Protocol, Self, TypeVar
 
 from qtrend._core.arrays import Floats, Ints
@@ -23,6 +24,11 @@ class Solution:
     steps: int = 0
     """How many the solver took: iterations, passes or pivots, whichever it counts."""
 
+    def joining(self, patches: "Solution", rough: "Solution", smooth: "Solution") -> Self:
+        """With the certificate of a fit made of `patches` and what two others share."""
+        gap = patches.gap + max(rough.gap, smooth.gap)
+        return replace(self, gap=gap, allowance=rough.allowance, solver=patches.solver)
+
 
 AnySolution = TypeVar("AnySolution", bound=Solution)
 
@@ -35,8 +41,6 @@ class Rows:
     weight: Floats
     site: Ints
     """Rises by 1 from each position to the next. Rows at one position share a fitted value."""
-    is_ordered: bool = True
-    """False if the order is arbitrary, as in a regression."""
 
 
 class Problem(Protocol[AnySolution]):
@@ -57,13 +61,31 @@ class Problem(Protocol[AnySolution]):
     def local_scale(self) -> float:
         """A positive scale of the noise, found without a fit."""
 
+    @property
+    def noise_steps(self) -> int:
+        """About how many `lam_step`s under the top of the range noise alone causes a first knot."""
+        return max(int(math.log(math.sqrt(len(self.rows.y)) / 2.0, self.lam_step)), 0)
+
     def lam_range(self, tau: float) -> tuple[float, float]:
         """Below the first lam the fit interpolates; above the second its roughness is 0."""
 
     def solve(
-        self, tau: float, lam: float, start: AnySolution | None = None, screen: bool = False
+        self, tau: float, lam: float, start: AnySolution | None = None, approximate: bool = False
     ) -> AnySolution:
-        """The certified optimum, or with `screen` a cheaper fit that is only near it."""
+        """The certified optimum, or with `approximate` a cheaper fit that is only near it."""
+
+    def guess_lam(self, tau: float, bound: float) -> float:
+        """A first try at the multiplier of `bound`."""
+
+    def solve_bounded(self, tau: float, bound: float) -> AnySolution | None:
+        """The optimum within `bound`, if there is a quicker way to it than a search over lam."""
+        return None
+
+    def solve_between(
+        self, lam: float, rough: AnySolution, smooth: AnySolution
+    ) -> AnySolution | None:
+        """The optimum at a lam between those of two others, if they give a short cut to it."""
+        return None
 
     def fitted(self, solution: AnySolution) -> Floats:
         """The value at each row, also for a solution of a reweighted problem."""

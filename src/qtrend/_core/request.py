@@ -1,70 +1,69 @@
 """The arguments tau, lam and bound, which every estimator reads and serves in the same way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from qtrend._core import options, progress
+from qtrend._core import options
 from qtrend._core.arrays import Floats
-from qtrend._core.problem import AnySolution, Problem
-from qtrend._core.selection import Selection
-from qtrend._select.rules import RULES, choose_lams
 
 Rule = Literal["auto", "bic", "cv"]
-Taus = float | Sequence[float] | Floats
+SeveralTaus = Sequence[float] | Floats
+Taus = float | SeveralTaus
+
+
+class Penalty(TypedDict, total=False):
+    """Keywords that most estimators share, for their overloads."""
+
+    lam: ArrayLike | Rule
+    bound: ArrayLike | None
+    weights: ArrayLike | None
+
+
+@dataclass(frozen=True)
+class Level:
+    """One quantile level. With neither a lam nor a bound, a rule chooses."""
+
+    tau: float
+    lam: float | None = None
+    bound: float | None = None
 
 
 @dataclass(frozen=True)
 class Request:
-    """Exactly one of `rule`, `lams` and `bounds` is set. The lists follow `taus`, which rise."""
-
-    taus: list[float]
+    levels: list[Level]
+    """In order of tau."""
     members: list[int]
-    """Where each of the caller's levels stands in `taus`."""
+    """Where each of the caller's levels stands among them."""
     is_collection: bool
-    rule: str | None = None
-    lams: list[float] | None = None
-    bounds: list[float] | None = None
+    rule: str | None
 
     @classmethod
     def read(
-        cls, tau: Any, lam: Any = "auto", bound: Any = None, rules: Sequence[str] = RULES
+        cls, tau: Any, lam: Any = "auto", bound: Any = None, rules: Sequence[str] = get_args(Rule)
     ) -> "Request":
         given = options.read_taus(tau)
         rising = given.argsort()
-        levels = given[rising].tolist(), rising.argsort().tolist(), np.ndim(tau) > 0
         rule = lam if isinstance(lam, str) else None
         if rule is not None and rule not in rules:
             choices = ", ".join(map(repr, rules))
             raise ValueError(f"lam is {lam!r}; give a number or one of {choices}")
+        if bound is not None and rule != "auto":
+            raise ValueError(f"lam is {lam!r} and bound is {bound!r}; give one of them")
+        lams = bounds = [None] * len(given)
         if bound is not None:
-            if rule != "auto":
-                raise ValueError(f"lam is {lam!r} and bound is {bound!r}; give one of them")
-            bounds = options.read_per_tau("bound", bound, given)
-            return cls(*levels, bounds=bounds[rising].tolist())
-        if rule is None:
-            return cls(*levels, lams=options.read_per_tau("lam", lam, given)[rising].tolist())
-        return cls(*levels, rule=rule)
+            rule, bounds = None, options.read_per_tau("bound", bound, given).tolist()
+        elif rule is None:
+            lams = options.read_per_tau("lam", lam, given).tolist()
+        levels = [Level(float(given[k]), lams[k], bounds[k]) for k in rising]
+        return cls(levels, rising.argsort().tolist(), np.ndim(tau) > 0, rule)
+
+    @property
+    def taus(self) -> list[float]:
+        return [level.tau for level in self.levels]
 
     def bound(self, member: int) -> float | None:
-        return None if self.bounds is None else self.bounds[member]
-
-    def solve(
-        self,
-        problem: Problem[AnySolution],
-        within: Callable[[float, float], AnySolution],
-        folds: Sequence[tuple[Floats, Floats]] = (),
-    ) -> tuple[list[AnySolution], Selection | None]:
-        """The optimum for each tau alone. `within` finds the one for a tau and a bound."""
-        if self.bounds is not None:
-            return [within(*each) for each in zip(self.taus, self.bounds, strict=True)], None
-        starts: Sequence[AnySolution | None] = [None] * len(self.taus)
-        lams, selection = self.lams, None
-        if lams is None:
-            choice, lams, starts = choose_lams(problem, self.taus, str(self.rule), folds)
-            selection = Selection(**vars(choice))
-        progress.report(progress.FITTING)
-        solutions = [problem.solve(*each) for each in zip(self.taus, lams, starts, strict=True)]
-        return solutions, selection
+        return self.levels[member].bound

@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from qtrend._select.rules import Choice
+import numpy as np
+
+from qtrend._core.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+_CRITERIA = {"auto": "penalised loss", "bic": "BIC", "cv": "held-out loss"}
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection(Choice):
+class Selection:
     """How lam was chosen.
 
     Attributes
@@ -27,11 +32,26 @@ class Selection(Choice):
         The choice, on the scale of `lams`.
     """
 
+    rule: str
+    lams: Floats
+    criterion: Floats
+    freedom: Floats
+    lam: float
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the criterion against lam, and mark the choice."""
-        from qtrend._trend.plots import plot_choice
+        from qtrend._core.plots import new_axes
 
-        return plot_choice(self, ax)
+        ax = new_axes(ax)
+        ax.plot(self.lams, self.criterion, "o-", markersize=4)
+        ax.axvline(self.lam, color="C3", linestyle="--", label=f"lam = {self.lam:.4g}")
+        ax.set_xscale("log")
+        # The far ends of the curve are orders of magnitude above the part that decides.
+        ax.set_yscale("symlog", linthresh=float(np.quantile(self.criterion, 0.3)) or 1.0)
+        ax.set(xlabel="lam", ylabel=f"{_CRITERIA[self.rule]}, above its least")
+        ax.set_ylim(bottom=0.0)
+        ax.legend(frameon=False)
+        return ax
 
     def __repr__(self) -> str:
         return f"Selection(rule={self.rule!r}, lam={self.lam:.4g}, tried={len(self.lams)})"

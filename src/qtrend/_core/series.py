@@ -7,7 +7,14 @@ import numpy as np
 
 from qtrend._core.arrays import Floats, Ints, sum_by
 from qtrend._core.axis import Axis, NumberAxis, index_as_x, read_axis
-from qtrend._core.columns import LARGEST, Container, as_floats, refuse, require_same_rows
+from qtrend._core.columns import (
+    LARGEST,
+    Container,
+    as_floats,
+    checked_weights,
+    require_in_range,
+    require_same_rows,
+)
 from qtrend._core.problem import Rows
 
 
@@ -47,8 +54,12 @@ class Series:
         weights = self.weights * (
             factors if self.merged_into is None else factors[self.merged_into]
         )
-        x, rows, merged_into = _sort_and_merge(self.positions, self.y, weights)
-        return replace(self, weights=weights, x=x, rows=rows, merged_into=merged_into)
+        return self.with_rows(self.y, weights)
+
+    def with_rows(self, y: Floats, weights: Floats) -> "Series":
+        """Other values and weights at the same positions, both in the caller's order."""
+        x, rows, merged_into = _sort_and_merge(self.positions, y, weights)
+        return replace(self, y=y, weights=weights, x=x, rows=rows, merged_into=merged_into)
 
 
 class Positions:
@@ -73,8 +84,7 @@ def read_series(y: Any, x: Any, weights: Any, name: str = "y") -> Series:
         raise ValueError(f"{name} is empty; give at least one value")
     complete = bool(values.min() >= -LARGEST and values.max() <= LARGEST)
     if not complete:
-        remedy = f"keep {name} within ±{LARGEST:g}, and write a missing value as NaN"
-        refuse(name, values, np.abs(values) > LARGEST, remedy)
+        require_in_range(name, values)
 
     if not isinstance(x, Positions):
         x = Positions.read(index_as_x(y) if x is None else x, count)
@@ -94,11 +104,17 @@ def read_series(y: Any, x: Any, weights: Any, name: str = "y") -> Series:
     return Series(values, x.values, masses, *merged, x.axis, Container.of(y), x_name)
 
 
+def usual_step(x: Floats) -> float:
+    """The median distance between sites, over short runs. A mean would be that of one long gap."""
+    if len(x) == 1:
+        return 1.0
+    stride = len(x) // 64 + 1
+    steps = np.sort(x[stride::stride] - x[:-stride:stride])
+    return float(steps[len(steps) // 2]) / stride
+
+
 def read_weights(weights: Any) -> Floats:
-    masses = as_floats("weights", weights)
-    remedy = f"give weights from 0, which leaves a row out, to {LARGEST:g}"
-    refuse("weights", masses, ~((masses >= 0.0) & (masses <= LARGEST)), remedy)
-    return masses
+    return checked_weights(as_floats("weights", weights))
 
 
 def _sort_and_merge(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Rows, Ints | None]:

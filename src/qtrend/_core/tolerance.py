@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from qtrend._core.arrays import EPSILON, Floats, Ints
-from qtrend._core.compiled import kernel
+from qtrend._core.compiled import exact_kernel, kernel
 
 RELATIVE_GAP = 1e-8
 _SAMPLE = 255
 _FILL = 1e6
 """A value that recurs this far above the rest is a fill value, and says nothing of the noise."""
-_MOST_HEIGHT, _MOST_SCALE = 1e3, 1e5
+_MOST_HEIGHT, _MOST_SCALE = 1e3, 1e4
 """In multiples of the small rows: the 2% point of |y|, which is 0.03 of a sine's amplitude."""
 
 
@@ -50,6 +50,21 @@ class Tolerance:
         """
         gap = hinge_gap + infeasibility * min(objective, 16.0 * self.weight * self.scale)
         return math.inf if math.isnan(gap) else max(gap, 0.0)
+
+
+@exact_kernel
+def hinge_gap(residual: float, dual: float, lo: float, hi: float) -> float:
+    """max(lo·e, hi·e) - a·e, in a form where nothing large cancels."""
+    return max(max((hi - dual) * residual, (lo - dual) * residual), 0.0)
+
+
+@exact_kernel
+def sum_hinge_gaps(residuals: Floats, duals: Floats, weight: Floats, lo: float, hi: float) -> float:
+    """For hinges whose limits are `weight` times `lo` and `hi`."""
+    total = 0.0
+    for i in range(len(residuals)):
+        total += hinge_gap(residuals[i], duals[i], weight[i] * lo, weight[i] * hi)
+    return total
 
 
 def local_scale(x: Floats, site: Ints, y: Floats, order: int) -> float:

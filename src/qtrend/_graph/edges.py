@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.columns import as_floats, refuse
+from qtrend._core.columns import as_floats, checked_weights, refuse
 from qtrend._core.lattice import Cells, read_cells
 from qtrend._core.matrix import is_sparse
 
@@ -45,9 +45,7 @@ def read_edges(edges: Any, edge_weights: Any, nodes: int) -> sparse.csr_array:
             raise ValueError(
                 f"edge_weights has {len(weights)} values for {len(pairs)} edges; give one for each"
             )
-    remedy = f"give weights from 0, which leaves an edge out, to {_HEAVIEST:g}"
-    refuse(name, weights, ~((weights >= 0.0) & (weights <= _HEAVIEST)), remedy)
-    return join(pairs, weights, nodes)
+    return join(pairs, checked_weights(weights, name, _HEAVIEST), nodes)
 
 
 def join(pairs: Ints, weights: Floats, nodes: int) -> sparse.csr_array:

@@ -1,29 +1,36 @@
 """Quantile trend filtering on a graph."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qtrend._core.arrays import Floats
 from qtrend._core.options import read_order
-from qtrend._core.request import Request, Rule, Taus
+from qtrend._core.request import Penalty, Request, Rule, SeveralTaus, Taus
+from qtrend._graph.choosing import solve_surfaces
 from qtrend._graph.differences import Differences
 from qtrend._graph.edges import canonical_order, read_edges, read_nodes, renumber
 from qtrend._graph.graph_fit import GraphFit, GraphFits
 from qtrend._graph.network import Network
 from qtrend._graph.problem import GraphProblem
-from qtrend._graph.surfaces import solve_surfaces
 from qtrend._graph.trend_problem import GraphTrendProblem
 
 
+class _Options(Penalty, total=False):
+    order: int
+    edge_weights: ArrayLike | None
+
+
 @overload
-def denoise_graph(y: ArrayLike, *, tau: float = ..., **others: Any) -> GraphFit: ...
+def denoise_graph(
+    y: ArrayLike, *, edges: Any, tau: float = ..., **options: Unpack[_Options]
+) -> GraphFit: ...
 @overload
-def denoise_graph(y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> GraphFits: ...
-def denoise_graph(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+def denoise_graph(
+    y: ArrayLike, *, edges: Any, tau: SeveralTaus, **options: Unpack[_Options]
+) -> GraphFits: ...
+def denoise_graph(
     y: ArrayLike,
     *,
     edges: Any,
@@ -86,7 +93,7 @@ def denoise_graph(  # type: ignore[misc]  # The overloads leave the other keywor
 
     # A given lam at order 1 has the same answer however the nodes are numbered.
     nodes, links = np.arange(len(cells.y)), adjacency
-    if order > 1 or request.lams is None:
+    if order > 1 or request.levels[0].lam is None:
         nodes = canonical_order(adjacency, cells.y, cells.weights)
         links = renumber(adjacency, nodes)
     data = Network.graph(links), cells.y[nodes], cells.weights[nodes]

@@ -24,7 +24,7 @@ class GraphFit(CellFit):
         adjacency: Any,
         order: int,
     ) -> None:
-        super().__init__(cells, surface, bound, selection)
+        super().__init__(cells, surface, surface.values, bound, selection)
         self._adjacency, self.order = adjacency, order
 
     def plot(self, axes: "Sequence[Axes] | None" = None, *, positions: Any = None) -> "list[Axes]":

@@ -1,26 +1,40 @@
 """Quantile total variation denoising on a lattice."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, overload
+from typing import Literal, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qtrend._core.arrays import Floats
-from qtrend._core.cell_fit import ImageFit, ImageFits
+from qtrend._core.cell_fit import LatticeFit, LatticeFits
 from qtrend._core.lattice import read_cells, read_spacing, require_few_faces
-from qtrend._core.request import Request, Rule, Taus
+from qtrend._core.request import Penalty, Request, Rule, SeveralTaus, Taus
+from qtrend._graph.choosing import solve_surfaces
 from qtrend._graph.network import Network
 from qtrend._graph.problem import GraphProblem
-from qtrend._graph.surfaces import solve_surfaces
 from qtrend._graph.tiles import sample_tiles
 
 
+class ImageFit(LatticeFit):
+    """A certified fit on a lattice, as returned by `denoise`."""
+
+    def __repr__(self) -> str:
+        return self._summary(f"shape={self._values.shape}", f"regions={self._freedom}")
+
+
+class ImageFits(LatticeFits[ImageFit]):
+    """The `ImageFit` for each tau, in the order given."""
+
+
+class _Options(Penalty, total=False):
+    spacing: ArrayLike
+    channel_axis: int | Literal["auto"] | None
+
+
 @overload
-def denoise(y: ArrayLike, *, tau: float = ..., **others: Any) -> ImageFit: ...
+def denoise(y: ArrayLike, *, tau: float = ..., **options: Unpack[_Options]) -> ImageFit: ...
 @overload
-def denoise(y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> ImageFits: ...
-def denoise(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+def denoise(y: ArrayLike, *, tau: SeveralTaus, **options: Unpack[_Options]) -> ImageFits: ...
+def denoise(
     y: ArrayLike,
     *,
     tau: Taus = 0.5,
@@ -86,5 +100,8 @@ def denoise(  # type: ignore[misc]  # The overloads leave the other keywords to 
     problem = GraphProblem(network, cells.y.ravel(), cells.weights.ravel())
     tiles = sample_tiles(cells.y, cells.weights, prices) if request.rule == "auto" else None
     surfaces, selection = solve_surfaces(request, problem, tiles)
-    fits = [ImageFit(cells, surfaces[k], request.bound(k), selection) for k in request.members]
+    fits = [
+        ImageFit(cells, surfaces[k], surfaces[k].values, request.bound(k), selection)
+        for k in request.members
+    ]
     return ImageFits(fits) if request.is_collection else fits[0]

@@ -12,7 +12,7 @@ from qtrend._core.arrays import Floats
 from qtrend._core.lattice import Cells
 from qtrend._core.matrix import read_matrix
 from qtrend._core.pictures import make_panels, value_range
-from qtrend._trend.plots import fan_colour, frame_the_bulk
+from qtrend._core.plots import fan_colour, frame_the_bulk
 
 _MOST_ARCS_DRAWN = 50_000
 

@@ -1,7 +1,7 @@
 """Fits on scattered points."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class NeighbourFit(CellFit):
         values = np.where(scatter.node_of_row < 0, np.nan, surface.values[scatter.node_of_row])
         left_out = (scatter.node_of_row < 0) & (np.abs(scatter.points) <= LARGEST).all(axis=1)
         values[left_out] = scatter.neighbourhood.predict(self._levels, scatter.points[left_out])
-        super().__init__(scatter.cells, replace(surface, values=values), bound, selection)
+        super().__init__(scatter.cells, surface, values, bound, selection)
 
     def predict(self, X: Any) -> Any:
         """The median of the fit at each row's k nearest points; at a point, the fit there."""

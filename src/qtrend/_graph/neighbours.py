@@ -1,33 +1,31 @@
 """The quantile fused lasso on a graph of nearest neighbours."""
 
-from collections.abc import Sequence
-from typing import Any, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qtrend._core.arrays import Floats
 from qtrend._core.columns import require_same_rows
 from qtrend._core.matrix import read_matrix
-from qtrend._core.request import Request, Rule, Taus
+from qtrend._core.request import Penalty, Request, Rule, SeveralTaus, Taus
 from qtrend._core.series import read_series
+from qtrend._graph.choosing import solve_surfaces
 from qtrend._graph.edges import read_nodes
 from qtrend._graph.neighbour_fit import NeighbourFit, NeighbourFits, Scatter
 from qtrend._graph.network import Network
 from qtrend._graph.points import Neighbourhood, coordinates, number_points
 from qtrend._graph.problem import GraphProblem
-from qtrend._graph.surfaces import solve_surfaces
 
 
 @overload
 def denoise_neighbours(
-    X: Any, y: ArrayLike, *, tau: float = ..., **others: Any
+    X: Any, y: ArrayLike, *, k: int = ..., tau: float = ..., **options: Unpack[Penalty]
 ) -> NeighbourFit: ...
 @overload
 def denoise_neighbours(
-    X: Any, y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any
+    X: Any, y: ArrayLike, *, k: int = ..., tau: SeveralTaus, **options: Unpack[Penalty]
 ) -> NeighbourFits: ...
-def denoise_neighbours(  # type: ignore[misc]  # The overloads leave the other keywords to this.
+def denoise_neighbours(
     X: Any,
     y: ArrayLike,
     *,

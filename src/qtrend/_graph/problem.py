@@ -8,14 +8,15 @@ from typing import Self
 import numpy as np
 
 from qtrend._core import progress
-from qtrend._core.arrays import Floats, Ints
+from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.losses import check_loss
-from qtrend._core.problem import Rows, Solution
+from qtrend._core.problem import Problem, Rows, Solution
 from qtrend._core.tolerance import Tolerance, local_scale
 from qtrend._graph.network import Network
-from qtrend._graph.solvers.certificate import audit_flow, measure_levels
+from qtrend._graph.solvers.certificate import certify_flow, measure_levels
 from qtrend._graph.solvers.levels import fit_levels
+from qtrend._select.patches import list_arcs, solve_patches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,7 @@ class Surface(Solution):
     """One for each node, and NaN in a component without data."""
 
 
-class GraphProblem:
+class GraphProblem(Problem[Surface]):
     """A `Problem` of order 1 with one value at each node. Its rows are the nodes with weight."""
 
     lam_step = 2.0
@@ -40,10 +41,14 @@ class GraphProblem:
         self.y = y if weight.all() else np.where(weight > 0.0, y, 0.0)
         self.weight = weight
         kept = weight[self._observed]
-        self.rows = Rows(y[self._observed], kept, np.arange(len(kept)))
+        self._rows = Rows(y[self._observed], kept, np.arange(len(kept)))
         self._total, self._lightest, self._heaviest = (
             float(f(kept)) for f in (np.sum, np.min, np.max)
         )
+
+    @property
+    def rows(self) -> Rows:
+        return self._rows
 
     @cached_property
     def local_scale(self) -> float:
@@ -72,11 +77,11 @@ class GraphProblem:
     def _usual_pull(self) -> float:
         return self.network.usual_degree
 
-    def guess_lam(self, tau: float) -> float:
+    def guess_lam(self, tau: float, bound: float) -> float:
         return 2.0 * self.speck_lam
 
     def solve(
-        self, tau: float, lam: float, start: Surface | None = None, screen: bool = False
+        self, tau: float, lam: float, start: Surface | None = None, approximate: bool = False
     ) -> Surface:
         # Every lam under the range has one fit, whose gaps are filled as smoothly as can be. Tied
         # nodes cannot all be interpolated, so there the range has no such end.
@@ -86,12 +91,12 @@ class GraphProblem:
         lowest = math.ldexp(2.0**-34 if is_tied else 0.25, math.frexp(least)[1])
         price = min(max(lam, lowest), 2.0 * most)
         pull = math.inf if is_tied else price * self.network.degree
-        stage = progress.CHOOSING if screen else progress.FITTING
+        stage = progress.CHOOSING if approximate else progress.FITTING
         values, flow = fit_levels(arcs, self.y, self._rising, self.weight, tau, price, pull, stage)
         surface = self.surface_of(tau, lam, values)
-        if screen:
+        if approximate:
             return surface
-        fault = audit_flow(arcs, self.y, self.weight, tau, price, values, flow.room, flow.unit)
+        fault = certify_flow(arcs, self.y, self.weight, tau, price, values, flow.room, flow.unit)
         tolerance, infeasibility = self._tolerance(surface), fault / flow.weight
         gap = tolerance.gap(0.0, infeasibility, surface.loss + price * surface.roughness)
         if not (gap <= tolerance.allowance and infeasibility < 1e-6):
@@ -99,7 +104,25 @@ class GraphProblem:
                 f"no fit could be certified: the flow is out of balance by {infeasibility:.3g} of "
                 "the total weight. Bring the smallest weights and edge weights nearer the largest."
             )
-        return replace(surface, gap=gap, allowance=tolerance.allowance)
+        return replace(
+            surface, gap=gap, allowance=tolerance.allowance, solver="cuts", steps=flow.rounds
+        )
+
+    def solve_between(self, lam: float, rough: Surface, smooth: Surface) -> Surface | None:
+        from scipy import sparse
+
+        tau, arcs = rough.tau, self.network.arcs
+        pin = 2.0 * lam * self.network.degree / min(tau, 1.0 - tau)
+
+        def solve(nodes: Ints, is_free: Flags) -> tuple[Floats, Surface]:
+            links = sparse.csr_array(list_arcs(arcs, nodes, is_free), (len(nodes), len(nodes)))
+            y = np.where(is_free[nodes], self.y[nodes], rough.values[nodes])
+            weight = np.where(is_free[nodes], self.weight[nodes], pin)
+            part = GraphProblem(Network.graph(links.sorted_indices()), y, weight).solve(tau, lam)
+            return part.values, part
+
+        found = solve_patches(arcs, rough.values, smooth.values, solve)
+        return found and self.surface_of(tau, lam, found[0]).joining(found[1], rough, smooth)
 
     def fitted(self, solution: Surface) -> Floats:
         values = solution.values[self._observed]

@@ -8,7 +8,7 @@ import numpy as np
 
 from qtrend._core.arrays import Floats, sum_by
 from qtrend._core.errors import ConvergenceError
-from qtrend._core.tolerance import RELATIVE_GAP
+from qtrend._core.tolerance import RELATIVE_GAP, sum_hinge_gaps
 from qtrend._graph.differences import Differences
 from qtrend._graph.network import Network, largest_and_usual
 from qtrend._graph.problem import GraphProblem, Surface
@@ -41,11 +41,11 @@ class GraphTrendProblem(GraphProblem):
     def _usual_pull(self) -> float:
         return largest_and_usual(self._differences.pulls)[1]
 
-    def guess_lam(self, tau: float) -> float:
+    def guess_lam(self, tau: float, bound: float) -> float:
         return math.sqrt(math.prod(self.lam_range(tau)))
 
     def solve(
-        self, tau: float, lam: float, start: Surface | None = None, screen: bool = False
+        self, tau: float, lam: float, start: Surface | None = None, approximate: bool = False
     ) -> Surface:
         flat, enough = self._flat(tau)
         if lam >= enough * (1.0 + _TOUCHING) or flat.loss == 0.0:
@@ -66,25 +66,28 @@ class GraphTrendProblem(GraphProblem):
         limits = np.hstack([limits, np.outer([-price, price], sizes)]) / unit
         scaled = (matrix[terms][:, nodes] * (1.0 / sizes[:, None])).tocsr()
         y = (self.y - flat.values)[nodes[observed]] / self.local_scale
-        target = (1e-4 if screen else 0.02 * RELATIVE_GAP) * len(y)
+        target = (1e-4 if approximate else 0.02 * RELATIVE_GAP) * len(y)
 
         gap, allowance, dual = math.inf, 0.0, np.zeros(matrix.shape[0])
         with np.errstate(all="ignore"):  # A breakdown shows in the gap.
-            for moved, prices in approach(scaled, observed, y, limits, target):
+            for moved, prices, steps in approach(scaled, observed, y, limits, target):
                 values = flat.values.copy()
                 values[nodes] += self.local_scale * moved
                 dual[terms] = np.clip(unit * prices / sizes, -price, price)
                 for each in (flat.values, np.where(is_pinned, self.y, values)):
                     surface = self._certify(self.surface_of(tau, lam, each), price, dual)
                     gap, allowance = surface.gap, surface.allowance
-                    if gap <= (1e5 if screen else 0.5) * allowance:
-                        return surface
+                    if gap <= (1e5 if approximate else 0.5) * allowance:
+                        return replace(surface, solver="interior point", steps=steps)
         raise ConvergenceError(
             f"no fit could be certified: the duality gap stopped at {gap:.3g}, above the "
             f"{allowance:.3g} allowed. Double precision runs out when the fit passes through a "
             "huge outlier, or when a high order meets a long graph or very unequal weights. Try a "
             "lower order or another lam."
         )
+
+    def solve_between(self, lam: float, rough: Surface, smooth: Surface) -> None:
+        """A change in one place moves the whole fit."""
 
     def _flat(self, tau: float) -> tuple[Surface, float]:
         """The best fit without roughness, and a lam at which a dual proves it optimal."""
@@ -108,8 +111,8 @@ class GraphTrendProblem(GraphProblem):
         inside = np.clip(slopes, lo, hi)
         residuals = np.clip(self.y - np.nan_to_num(surface.values), -far, far)
         steps = self._differences.of(surface.values)
-        gap = np.maximum((hi - inside) * residuals, (lo - inside) * residuals).sum()
-        gap += (price * np.abs(steps) - dual * steps).sum()
+        gap = sum_hinge_gaps(residuals, inside, self.weight, tau - 1.0, tau)
+        gap += sum_hinge_gaps(steps, dual, np.ones(len(steps)), -price, price)
         infeasibility = float(np.abs(slopes - inside).sum()) / self._total
         gap = tolerance.gap(float(gap), infeasibility, surface.loss + price * surface.roughness)
         is_finite = np.isfinite(surface.values[~np.isnan(self._flat(tau)[0].values)]).all()

@@ -1,32 +1,34 @@
 """L1-penalised linear quantile regression."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qtrend._core import options
-from qtrend._core.arrays import Floats
-from qtrend._core.matrix import read_regression
 from qtrend._core.parallel import in_threads
-from qtrend._core.request import Request, Rule, Taus
+from qtrend._core.request import Penalty, Request, Rule, SeveralTaus, Taus
 from qtrend._lasso.fit import LassoFit, LassoFits, LassoPath, Layout
 from qtrend._lasso.pivot import pivot_lam
 from qtrend._lasso.problem import LinearProblem, Plane
-from qtrend._select.bound import solve_with_bound
+from qtrend._lasso.rows import read_regression
 from qtrend._select.folds import row_folds
 from qtrend._select.path import solve_path
+from qtrend._select.rules import choose_lams
+from qtrend._select.solve import Choice, solve_levels
 
 _PATH_LENGTH = 50
 
 
+class _Options(Penalty, total=False):
+    intercept: bool
+
+
 @overload
-def lasso(X: Any, y: ArrayLike, *, tau: float = ..., **others: Any) -> LassoFit: ...
+def lasso(X: Any, y: ArrayLike, *, tau: float = ..., **options: Unpack[_Options]) -> LassoFit: ...
 @overload
-def lasso(X: Any, y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> LassoFits: ...
-def lasso(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+def lasso(X: Any, y: ArrayLike, *, tau: SeveralTaus, **options: Unpack[_Options]) -> LassoFits: ...
+def lasso(
     X: Any,
     y: ArrayLike,
     *,
@@ -82,17 +84,16 @@ def lasso(  # type: ignore[misc]  # The overloads leave the other keywords to th
     """
     request = Request.read(tau, lam, bound)
     layout, problem = _prepare(X, y, weights, intercept)
-    folds = row_folds(problem.rows) if request.rule == "cv" else []
 
-    def within(tau: float, bound: float) -> Plane:
-        return solve_with_bound(problem, tau, bound, problem.largest_lam(tau) / 2.0)
+    def choose(taus: list[float]) -> Choice[Plane]:
+        if request.rule == "auto":
+            weight = problem.rows.weight
+            return Choice([pivot_lam(problem.design, problem.chosen, weight, taus[0])], None)
+        folds = row_folds(problem.rows) if request.rule == "cv" else []
+        return choose_lams(problem, taus, str(request.rule), folds)
 
     def fit(member: int) -> LassoFit:
-        alone = _only(request, member)
-        if request.rule == "auto":
-            lam = pivot_lam(problem.design, problem.chosen, problem.rows.weight, alone.taus[0])
-            alone = replace(alone, rule=None, lams=[lam])
-        (plane,), selection = alone.solve(problem, within, folds)
+        (plane,), selection = solve_levels(problem, [request.levels[member]], choose)
         return LassoFit(layout, problem, plane, request.bound(member), selection)
 
     fits = in_threads(fit, request.members)
@@ -144,10 +145,4 @@ def lasso_path(
 def _prepare(X: Any, y: Any, weights: Any, intercept: Any) -> tuple[Layout, LinearProblem]:
     matrix, series, chosen, design = read_regression(X, y, weights, intercept)
     layout = Layout(series.y, series.container, matrix.names, design.count)
-    return layout, LinearProblem(design, chosen, replace(series.rows, is_ordered=False))
-
-
-def _only(request: Request, member: int) -> Request:
-    one = slice(member, member + 1)
-    lams, bounds = request.lams and request.lams[one], request.bounds and request.bounds[one]
-    return Request(request.taus[one], [0], False, request.rule, lams, bounds)
+    return layout, LinearProblem(design, chosen, series.rows)

@@ -25,8 +25,8 @@ def pivot_lam(design: Design, chosen: Ints, weight: Floats, tau: float) -> float
     rarest = min(unit / float(weight.sum()), 0.5)
     shrink = min(tau / rarest, (1.0 - tau) / rarest, 1.0)
     tau = min(max(tau, rarest), 1.0 - rarest)
-    widest = float(design.scale[design.spread.argmax()])
-    scale = design.scale / widest * (design.spread > 0.0)
+    widest = float(design.scale[design.deviation.argmax()])
+    scale = design.scale / widest * (design.deviation > 0.0)
     # The intercept takes up each column's mean.
     means = design.transposed(chosen, weight / weight.sum())[: design.count] * design.has_intercept
     largest = np.zeros(_DRAWS)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._trend.plots import fan_colour, new_axes
+from qtrend._core.plots import fan_colour, new_axes
 
 _MOST_BARS, _MOST_NAMED = 25, 10
 

@@ -9,7 +9,7 @@ import numpy as np
 from qtrend._core.arrays import Floats, Ints, sum_by
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.losses import check_loss
-from qtrend._core.problem import Rows, Solution
+from qtrend._core.problem import Problem, Rows, Solution
 from qtrend._lasso.solvers.design import Design
 from qtrend._lasso.solvers.regression import Regression, Vertex
 from qtrend._lasso.solvers.sifting import Sifting
@@ -24,16 +24,17 @@ class Plane(Solution):
     """To start another solve from."""
 
 
-class LinearProblem:
+class LinearProblem(Problem[Plane]):
     """A `Problem` whose `rows` are the rows `chosen` of a design."""
 
     lam_step = 1.5
     knot_worth = 1.0
+    noise_steps = 0  # The range ends where the first column comes in, noise or not.
 
     def __init__(
         self, design: Design, chosen: Ints, rows: Rows, level: float | None = None
     ) -> None:
-        self.design, self.chosen, self.rows = design, chosen, rows
+        self.design, self.chosen, self._rows = design, chosen, rows
         if level is None:
             level = (
                 float(np.sort(rows.y[:255])[min(len(rows.y), 255) // 2])
@@ -44,14 +45,18 @@ class LinearProblem:
         self._program = Regression(design, chosen, rows.y - level, rows.weight)
         self._flat_start = cache(self._program.flat_start)
 
+    @property
+    def rows(self) -> Rows:
+        return self._rows
+
     @cached_property
     def local_scale(self) -> float:
         return self._program.misfit(np.zeros(0, np.int64), np.zeros(0)).tolerance.scale or 1.0
 
     def lam_range(self, tau: float) -> tuple[float, float]:
         highest = self.largest_lam(tau) or 1.0
-        spreads = self.design.spread[self.design.spread > 0.0]
-        noise = math.sqrt(np.square(self.rows.weight).sum()) * spreads.min(initial=math.inf)
+        deviations = self.design.deviation[self.design.deviation > 0.0]
+        noise = math.sqrt(np.square(self.rows.weight).sum()) * deviations.min(initial=math.inf)
         return 1e-3 * min(highest, float(noise)), highest
 
     def largest_lam(self, tau: float) -> float:
@@ -59,8 +64,11 @@ class LinearProblem:
         products = self._flat_start(tau)[1][1][: self.design.count]
         return float(np.abs(products * self.design.scale).max())
 
+    def guess_lam(self, tau: float, bound: float) -> float:
+        return self.largest_lam(tau) / 2.0
+
     def solve(
-        self, tau: float, lam: float, start: Plane | None = None, screen: bool = False
+        self, tau: float, lam: float, start: Plane | None = None, approximate: bool = False
     ) -> Plane:
         design, largest = self.design, self.largest_lam(tau)
         prices = np.zeros(design.width)
@@ -78,6 +86,7 @@ class LinearProblem:
             )
         vertex = outcome.vertex
         plane = self._plane(tau, vertex.columns, vertex.coef, outcome.loss)
+        plane = replace(plane, solver="simplex", steps=outcome.steps)
         return replace(plane, lam=lam, gap=outcome.gap, allowance=outcome.allowance, vertex=vertex)
 
     def fitted(self, solution: Plane) -> Floats:

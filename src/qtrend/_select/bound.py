@@ -12,18 +12,18 @@ from qtrend._core import progress
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.losses import excess_loss
 from qtrend._core.problem import AnySolution, Problem
-from qtrend._select.between import solve_between
 
 _MAX_SOLVES = 200
 _NARROW = 1.05
+"""Once the two lams are within this ratio, the search stops overshooting on purpose."""
 _CLOSE = 1e-14
 """A multiplier is known no better than this, however much roughness hangs on it."""
 
 
-def solve_with_bound(
-    problem: Problem[AnySolution], tau: float, bound: float, guess: float
-) -> AnySolution:
-    """The least loss with roughness at most `bound`. `guess` is a first lam to try."""
+def solve_with_bound(problem: Problem[AnySolution], tau: float, bound: float) -> AnySolution:
+    """The least loss with roughness at most `bound`."""
+    if direct := problem.solve_bounded(tau, bound):
+        return direct
     rows = problem.rows
     least, most = problem.lam_range(tau)
     if bound == 0.0:
@@ -31,10 +31,10 @@ def solve_with_bound(
     rough: AnySolution | None = None
     smooth: AnySolution | None = None
     latest: AnySolution | None = None
-    lam, steps = min(max(guess, least), most), 0
+    lam, steps = min(max(problem.guess_lam(tau, bound), least), most), 0
     for _ in range(_MAX_SOLVES):
         progress.report(progress.FITTING)
-        short_cut = solve_between(problem, lam, rough, smooth) if rough and smooth else None
+        short_cut = problem.solve_between(lam, rough, smooth) if rough and smooth else None
         earlier, latest = latest, short_cut or problem.solve(tau, lam, latest)
         steps += latest.steps
         if latest.roughness == bound or (lam == 0.0 and latest.roughness < bound):
@@ -53,7 +53,8 @@ def solve_with_bound(
             ((1.0 - share) * fall * max(corner - rough.lam, 0.0) + rough.gap, rough.lam),
             (share * fall * max(smooth.lam - corner, 0.0) + smooth.gap, smooth.lam),
         )
-        if gap <= min(rough.gap, smooth.gap) + 0.5 * latest.allowance + _CLOSE * fall * corner:
+        allowance = min(rough.allowance, smooth.allowance)
+        if gap <= min(rough.gap, smooth.gap) + 0.5 * allowance + _CLOSE * fall * corner:
             mixed = problem.mix(smooth, rough, share)
             return replace(mixed, lam=multiplier, gap=gap, solver=latest.solver, steps=steps)
         if not (is_new and rough.lam < lam < smooth.lam):

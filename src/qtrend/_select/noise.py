@@ -76,8 +76,6 @@ class Noise:
 
         Dependence that reaches further than the square root of the number of rows counts as trend.
         """
-        if not self._rows.is_ordered:
-            return 1.0
         signs = np.sign(self._rows.y - fitted)
         signs -= np.einsum("i,i", self._share, signs)
         pulls = self._share * signs

@@ -1,10 +1,44 @@
-"""The parts of a graph where two fits of order 1 differ, as a graph of their own."""
+"""Order 1 at a lam between two that are solved, by solving only where their fits differ.
+
+Price each edge out of those patches as if it kept its slope. That can only lower the objective, and
+splits it in two. The rest has one minimiser at both ends, and so in between too. If the patches'
+own minimiser does keep the slopes, the two together are optimal, and the gaps add.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from qtrend._core.arcs import Arcs, degree, follow, price
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import at, kernel
+from qtrend._core.problem import Solution
+
+_FEWEST_NODES, _LARGEST_SHARE = 10_000, 0.65
+"""With fewer nodes, or a larger share of them in the patches, a whole solve is as quick."""
+
+
+def solve_patches(
+    arcs: Arcs,
+    rough: Floats,
+    smooth: Floats,
+    solve: Callable[[Ints, Flags], tuple[Floats, Solution]],
+) -> tuple[Floats, Solution] | None:
+    """All the values, and the patches' own solution; or None where this would not pay.
+
+    `solve` is given the nodes in play and which are free, and must hold the others at `rough`.
+    """
+    is_free = np.abs(rough - smooth) > 0.0
+    most = _LARGEST_SHARE * arcs.nodes * (arcs.nodes >= _FEWEST_NODES)
+    while 0 < np.count_nonzero(is_free) <= most:
+        if len(nodes := enclose(arcs, rough, smooth, is_free)) > most:
+            break
+        values = rough.copy()
+        values[nodes], solution = solve(nodes, is_free)
+        if not mark_flipped(arcs, nodes, rough, values, is_free):
+            return values, solution
+        most /= 2.0
+    return None
 
 
 @kernel

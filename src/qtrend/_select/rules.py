@@ -1,4 +1,4 @@
-"""The rules that choose lam, for any `Problem`. Several tau share one choice (see `spread`).
+"""The rules that choose lam, for any `Problem`. Several tau share one choice (see `level_factor`).
 
 The constants of "auto" were set by simulation; `benchmarks/accuracy.py` checks them on signals
 that played no part in that.
@@ -6,7 +6,6 @@ that played no part in that.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Generic
 
@@ -14,10 +13,10 @@ import numpy as np
 
 from qtrend._core.arrays import Floats
 from qtrend._core.problem import AnySolution, Problem
+from qtrend._core.selection import Selection
 from qtrend._select.noise import Noise, dithered, resolution
-from qtrend._select.scan import Member, Scan, spread
-
-RULES = ("auto", "bic", "cv")
+from qtrend._select.scan import Member, Scan, level_factor
+from qtrend._select.solve import Choice
 
 _WHITE = 1.5
 """Residuals with less inflation than this have no signal left in them."""
@@ -31,22 +30,12 @@ _INFLATION_POWER = 0.9
 Cost = Callable[[int], float]
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    rule: str
-    lams: Floats
-    criterion: Floats
-    freedom: Floats
-    lam: float
-
-
 def choose_lams(
     problem: Problem[AnySolution],
     taus: Sequence[float],
     rule: str,
     folds: Sequence[tuple[Floats, Floats]],
-) -> tuple[Choice, list[float], Sequence[AnySolution | None]]:
-    """The choice, the lam for each tau, and a fit near each to start from."""
+) -> Choice[AnySolution]:
     step = 0.0 if rule == "cv" else resolution(problem.rows.y)
     search = _Search(
         problem.with_y(dithered(problem.rows.y, step)) if step else problem, taus, step
@@ -69,8 +58,8 @@ def choose_lams(
         best = round(4.0 * float(np.average(fine, weights=odds))) / 4.0
     lams = scan.lam(best) * search.factors
     tried = np.array([scan.lam(point) for point in points[::-1]]) * search.factors.max()
-    choice = Choice(rule, tried, criterion[::-1], freedom[::-1], float(lams.max()))
-    return choice, lams.tolist(), [None] * len(taus) if rule == "cv" or step else scan.nearest(best)
+    selection = Selection(rule, tried, criterion[::-1], freedom[::-1], float(lams.max()))
+    return Choice(lams.tolist(), selection, () if rule == "cv" or step else scan.nearest(best))
 
 
 class _Search(Generic[AnySolution]):
@@ -78,7 +67,7 @@ class _Search(Generic[AnySolution]):
 
     def __init__(self, problem: Problem[AnySolution], taus: Sequence[float], step: float) -> None:
         self._problem, self._taus, self._noise = problem, taus, Noise(problem.rows, step)
-        self.factors = np.array([spread(tau) for tau in taus])
+        self.factors = np.array([level_factor(tau) for tau in taus])
         self.scan = self._scan(taus)
         # The noise is measured about the median, which a change in spread does not move.
         self._median = self.scan if list(taus) == [0.5] else self._scan([0.5])
@@ -87,7 +76,9 @@ class _Search(Generic[AnySolution]):
 
     def _scan(self, taus: Sequence[float]) -> Scan[AnySolution]:
         weight = self._problem.rows.weight
-        return Scan(self._problem, [Member(self._problem, t, spread(t), weight) for t in taus])
+        return Scan(
+            self._problem, [Member(self._problem, t, level_factor(t), weight) for t in taus]
+        )
 
     def _inflation(self, scan: Scan[AnySolution], point: int) -> float:
         """Of the fit nearest the median."""
@@ -117,7 +108,7 @@ class _Search(Generic[AnySolution]):
         for train, test in folds:
             part = self._problem.reweight(train)
             share = math.sqrt(train.sum() / self._problem.rows.weight.sum())
-            members += [Member(part, tau, share * spread(tau), test) for tau in self._taus]
+            members += [Member(part, tau, share * level_factor(tau), test) for tau in self._taus]
         scan = Scan(self._problem, members)
         scan.walk(scan.loss, self._is_white(scan), scan.top)
         return scan, scan.loss

@@ -14,7 +14,7 @@ _STRIDE = 2
 """The walk takes every second grid point, and fills in around the best."""
 
 
-def spread(tau: float) -> float:
+def level_factor(tau: float) -> float:
     """The lam for `tau`, as a multiple of the median's.
 
     Noise alone asks for the power 1/2, the spread of the loss's slope. A strong signal asks for 1,
@@ -42,19 +42,16 @@ class Scan(Generic[AnySolution]):
         self, problem: Problem[AnySolution], members: Sequence[Member[AnySolution]]
     ) -> None:
         self._problem, self._members = problem, members
-        interpolating, self._highest = problem.lam_range(0.5)
-        if not problem.rows.is_ordered:
-            self._highest = max(m.problem.lam_range(m.tau)[1] / m.factor for m in members)
+        interpolating, highest = problem.lam_range(0.5)
+        self._highest = max(highest, *(m.problem.lam_range(m.tau)[1] / m.factor for m in members))
         # Below this a curve would follow single outliers.
         lowest = max(4.0 * interpolating * max(m.tau, 1.0 - m.tau) / m.factor for m in members)
         self._ratio = problem.lam_step ** (1.0 / _STRIDE)
         # The offset keeps rounding from deciding when the range is a whole number of points.
         self.last = max(int(math.log(self._highest / lowest, self._ratio) + 0.123), 0)
         self.most_freedom = len(problem.rows.y) / 2.0
-        noise_alone = math.log(math.sqrt(len(problem.rows.y)) / 2.0, problem.lam_step)
-        self.top = min(_STRIDE * max(int(noise_alone), 0), self.last) * problem.rows.is_ordered
-        """Where to begin: about the lam at which noise alone causes the first knot. A regression
-        begins with no column, since its range ends where the first comes in, noise or not."""
+        self.top = min(_STRIDE * problem.noise_steps, self.last)
+        """Where to begin."""
         self._solved: dict[int, list[AnySolution]] = {}
         self._losses: dict[int, float] = {}
         self._first: list[Floats] = []
@@ -70,7 +67,7 @@ class Scan(Generic[AnySolution]):
                 progress.report(progress.CHOOSING)
                 lam = member.factor * self.lam(point)
                 self._solved[point].append(
-                    member.problem.solve(member.tau, lam, start, screen=True)
+                    member.problem.solve(member.tau, lam, start, approximate=True)
                 )
         return self._solved[point]
 

@@ -1,36 +1,61 @@
-"""The fitted curves of one call, read at the caller's rows or at new positions."""
+"""The fitted curves of one call, with the data that they were fitted to."""
 
-from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from qtrend._core.arrays import Floats
-from qtrend._core.columns import Container
 from qtrend._core.series import Series
+from qtrend._trend.joint import uncross
+from qtrend._trend.model import Form, TrendModel
+from qtrend._trend.problem import TrendProblem
 from qtrend._trend.task import Trend
+
+
+def pose(series: Series, form: Form) -> TrendProblem:
+    return TrendProblem(series.x, series.rows, form.order, form.signs)
 
 
 @dataclass(frozen=True)
 class Curves:
-    """`trends` rise in tau. Each method answers for the `members` asked for, on a last axis."""
+    """`trends` rise in tau."""
 
     series: Series
+    form: Form
     trends: list[Trend]
-    noncrossing: bool
 
-    def at(self, positions: Floats, members: list[int], derivative: int = 0) -> Floats:
-        if not self.noncrossing or len(self.trends) == 1:
-            return np.stack([self.trends[k].pieces(positions, derivative) for k in members], -1)
-        # The constraints hold at the data. Elsewhere, each level takes the curve of its rank.
-        values = np.stack([trend.pieces(positions) for trend in self.trends], -1)
-        ranking = values.argsort(axis=-1, kind="stable")[..., members]
-        if derivative:
-            values = np.stack([trend.pieces(positions, derivative) for trend in self.trends], -1)
-        return np.take_along_axis(values, ranking, -1)
+    @classmethod
+    def of(
+        cls,
+        series: Series,
+        form: Form,
+        problem: TrendProblem,
+        separate: Sequence[Trend],
+        bounds: Sequence[float] = (),
+    ) -> "Curves":
+        """From the optimum of each level alone."""
+        trends = uncross(problem, separate, bounds) if form.noncrossing else separate
+        return cls(series, form, [replace(trend, warm_start=None) for trend in trends])
+
+    def refit(self, y: Floats | None = None, weights: Floats | None = None) -> "Curves":
+        """The same levels at the same lams, with other values or weights for the caller's rows."""
+        old = self.series
+        series = old.with_rows(
+            old.y if y is None else y, old.weights if weights is None else weights
+        )
+        problem = pose(series, self.form)
+        return self.of(
+            series, self.form, problem, [problem.solve(t.tau, t.lam) for t in self.trends]
+        )
+
+    @cached_property
+    def model(self) -> TrendModel:
+        return TrendModel([trend.pieces for trend in self.trends], self.series.axis, self.form)
 
     def at_rows(self, members: list[int]) -> Floats:
+        """At the caller's rows, with the `members` on a last axis."""
         series = self.series
         values = np.stack([self.trends[k].values for k in members], -1)
         if series.merged_into is None:
@@ -41,17 +66,6 @@ class Curves:
         site[left_out] = np.minimum(series.x.searchsorted(positions), len(series.x) - 1)
         between = left_out[series.x[site[left_out]] != positions]
         values = values[site]
-        values[between] = self.at(series.positions[between], members)
+        if len(between):
+            values[between] = self.model.at(series.positions[between], members)
         return values
-
-    def predict(self, x: Any, members: list[int], derivative: Any, taus: Floats | None) -> Any:
-        """With `taus` None there is one member, and no last axis."""
-        if not isinstance(derivative, Integral) or int(derivative) < 0:
-            raise ValueError(
-                f"derivative is {derivative!r}; give 0 for the curve, 1 for its slope…"
-            )
-        shape = np.shape(x)
-        flat = x if len(shape) == 1 else np.ravel(x) if shape else [x]
-        values = self.at(self.series.axis.positions(flat), members, int(derivative))
-        values = values.reshape(shape if taus is None else (*shape, len(members)))
-        return float(values) if values.ndim == 0 else Container.of(x).wrap(values, taus)

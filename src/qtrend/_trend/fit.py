@@ -89,7 +89,7 @@ class TrendFit(Fit):
 
     def predict(self, x: Any, derivative: int = 0) -> Any:
         """The curve, or a derivative per unit of x, anywhere. At a knot the next piece counts."""
-        return self._curves.predict(x, [self._member], derivative, None)
+        return self._curves.model.predict(x, [self._member], derivative, None)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the data and the curve."""

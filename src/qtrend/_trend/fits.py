@@ -40,7 +40,7 @@ class QuantileFits(Fits[TrendFit]):
 
     def predict(self, x: Any, derivative: int = 0) -> Any:
         """As `TrendFit.predict`, with tau on a last axis."""
-        return self._curves.predict(x, self._members, derivative, self.tau)
+        return self._curves.model.predict(x, self._members, derivative, self.tau)
 
     def outliers(self, *, fence: float | None = None) -> Any:
         """For each row of y, whether it lies far outside the band of the outermost curves.

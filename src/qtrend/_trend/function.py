@@ -1,10 +1,7 @@
 """Quantile trend filtering on a chain."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from typing import Any, Literal, overload
+from collections.abc import Iterator
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,29 +9,48 @@ from numpy.typing import ArrayLike
 from qtrend._core import options
 from qtrend._core.arrays import Floats
 from qtrend._core.axis import Axis
-from qtrend._core.errors import ConvergenceError
-from qtrend._core.request import Request, Rule, Taus
+from qtrend._core.request import Request, Rule, SeveralTaus, Taus
 from qtrend._core.selection import Selection
 from qtrend._core.series import Positions, Series, read_series
-from qtrend._select.bound import solve_with_bound
 from qtrend._select.folds import block_folds
 from qtrend._select.path import default_lams, solve_path
-from qtrend._trend.curves import Curves
+from qtrend._select.rules import choose_lams
+from qtrend._select.solve import Choice, solve_levels
+from qtrend._trend.curves import Curves, pose
 from qtrend._trend.fit import TrendFit
 from qtrend._trend.fits import QuantileFits, TrendPath
-from qtrend._trend.joint import solve_bounded, uncross
-from qtrend._trend.problem import ChainProblem
+from qtrend._trend.model import Form
 from qtrend._trend.task import Trend
 
 Monotone = Literal["increasing", "decreasing"] | None
 Curvature = Literal["convex", "concave"] | None
 
 
+class TrendOptions(TypedDict, total=False):
+    """The keywords that the functions for many series pass on to `trend_filter`."""
+
+    order: int
+    lam: ArrayLike | Rule
+    bound: ArrayLike | None
+    monotone: Monotone
+    curvature: Curvature
+    noncrossing: bool
+    cv_block: Any
+    cv_splits: Any
+
+
+class _Options(TrendOptions, total=False):
+    x: ArrayLike | None
+    weights: ArrayLike | None
+
+
 @overload
-def trend_filter(y: ArrayLike, *, tau: float = ..., **others: Any) -> TrendFit: ...
+def trend_filter(y: ArrayLike, *, tau: float = ..., **options: Unpack[_Options]) -> TrendFit: ...
 @overload
-def trend_filter(y: ArrayLike, *, tau: Sequence[float] | Floats, **others: Any) -> QuantileFits: ...
-def trend_filter(  # type: ignore[misc]  # The overloads leave the other keywords to this signature.
+def trend_filter(
+    y: ArrayLike, *, tau: SeveralTaus, **options: Unpack[_Options]
+) -> QuantileFits: ...
+def trend_filter(
     y: ArrayLike,
     *,
     x: ArrayLike | None = None,
@@ -137,12 +153,11 @@ def trend_path(
     """
     plan = TrendPlan(tau, order, monotone=monotone, curvature=curvature, noncrossing=noncrossing)
     series = read_series(y, x, weights)
-    problem, taus = plan.problem(series), plan.request.taus
+    problem, taus = pose(series, plan.form), plan.request.taus
     grid = default_lams(problem, taus) if lams is None else options.read_amounts("lams", lams)
     fits = {}
     for lam, separate in solve_path(problem, taus, grid):
-        trends = uncross(problem, separate) if noncrossing else separate
-        fits[lam] = plan.result(series, trends, None)
+        fits[lam] = plan.result(Curves.of(series, plan.form, problem, separate), None)
     return TrendPath(grid.tolist(), [fits[lam] for lam in grid])
 
 
@@ -161,13 +176,14 @@ class TrendPlan:
         cv_block: Any = None,
         cv_splits: Any = None,
     ) -> None:
-        self.request, self._order = Request.read(tau, lam, bound), options.read_order(order)
-        self._signs = options.read_shapes(monotone=monotone, curvature=curvature)
+        self.request, order = Request.read(tau, lam, bound), options.read_order(order)
+        signs = options.read_shapes(monotone=monotone, curvature=curvature)
+        self.form = Form(order, signs, noncrossing)
         if self.request.rule != "cv" and (cv_block is not None or cv_splits is not None):
             raise ValueError("cv_block and cv_splits apply to cross-validation; add lam='cv'")
         if cv_block is not None and cv_splits is not None:
             raise ValueError("cv_block and cv_splits are both given; give one of them")
-        self._noncrossing, self._block = noncrossing, cv_block
+        self._block = cv_block
         # A generator of splits would be used up by the first series.
         self._splits = list(cv_splits) if isinstance(cv_splits, Iterator) else cv_splits
 
@@ -176,22 +192,19 @@ class TrendPlan:
         if self._block is not None:
             self._block_length(x.axis, float(np.ptp(x.values)))
 
-    def problem(self, series: Series) -> ChainProblem:
-        return ChainProblem(series.x, series.rows, self._order, self._signs)
-
     def fit(self, series: Series) -> TrendFit | QuantileFits:
-        request, problem = self.request, self.problem(series)
-        folds = self._folds(series) if request.rule == "cv" else []
-        trends, selection = request.solve(problem, partial(_solve_within, problem), folds)
-        if self._noncrossing and len(trends) > 1:
-            trends = uncross(problem, trends, request.bounds)
-        return self.result(series, trends, selection)
+        request, problem = self.request, pose(series, self.form)
 
-    def result(
-        self, series: Series, trends: list[Trend], selection: Selection | None
-    ) -> TrendFit | QuantileFits:
-        request, lean = self.request, [replace(trend, warm_start=None) for trend in trends]
-        curves = Curves(series, lean, self._noncrossing)
+        def choose(taus: list[float]) -> Choice[Trend]:
+            folds = self._folds(series) if request.rule == "cv" else []
+            return choose_lams(problem, taus, str(request.rule), folds)
+
+        trends, selection = solve_levels(problem, request.levels, choose)
+        bounds = [level.bound for level in request.levels if level.bound is not None]
+        return self.result(Curves.of(series, self.form, problem, trends, bounds), selection)
+
+    def result(self, curves: Curves, selection: Selection | None) -> TrendFit | QuantileFits:
+        request = self.request
         fits = [TrendFit(curves, k, request.bound(k), selection) for k in request.members]
         return QuantileFits(curves, request.members, fits) if request.is_collection else fits[0]
 
@@ -209,12 +222,3 @@ class TrendPlan:
                 f"cv_block is {self._block!r}; give a length above 0 and within half the range of x"
             )
         return length
-
-
-def _solve_within(problem: ChainProblem, tau: float, bound: float) -> Trend:
-    if not problem.resolves_quickly:
-        # The interior-point method finds the multiplier in one solve, but only if the bound binds.
-        free = problem.solve(tau, 0.0)
-        with suppress(ConvergenceError):  # The search is slower, but copes with extreme bounds.
-            return free if free.roughness <= bound else solve_bounded(problem, [tau], [bound])[0]
-    return solve_with_bound(problem, tau, bound, problem.guess_lam(bound))

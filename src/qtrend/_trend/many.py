@@ -1,52 +1,16 @@
-"""The results of many series, and the failures among them."""
+"""Trends of many series."""
 
-from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Unpack
 
-from qtrend._core.arrays import Floats
-from qtrend._core.stack import Layout
+import numpy as np
+
+from qtrend._core.many import Many, OnFailure, fit_each
+from qtrend._core.request import Taus
+from qtrend._core.stack import read_stack
 from qtrend._trend.fit import TrendFit
 from qtrend._trend.fits import QuantileFits
-
-Result = TypeVar("Result")
-
-
-class Many(Mapping[Hashable, Result]):
-    """The result for each series that could be fitted, by name.
-
-    `failures` holds the error of each one that could not.
-    """
-
-    def __init__(
-        self,
-        results: dict[Hashable, Result],
-        failures: dict[Hashable, Exception],
-        layout: Layout,
-        taus: Floats | None = None,
-    ) -> None:
-        self._results, self.failures, self._layout, self._taus = results, failures, layout, taus
-
-    def _join(self, attribute: str) -> Any:
-        values = {name: getattr(result, attribute) for name, result in self._results.items()}
-        return self._layout.join(values, self._taus)
-
-    def __getitem__(self, name: Hashable) -> Result:
-        if name in self.failures:
-            raise KeyError(f"series {name!r} could not be fitted: {self.failures[name]}")
-        return self._results[name]
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._results)
-
-    def __len__(self) -> int:
-        return len(self._results)
-
-    def __repr__(self) -> str:
-        names = ", ".join(map(repr, islice(self.failures, 3))) + ", …" * (len(self.failures) > 3)
-        failed = f", {len(self.failures):,} failed: {names}" if self.failures else ""
-        return f"{type(self).__name__}({len(self):,} series fitted{failed})"
+from qtrend._trend.function import TrendOptions, TrendPlan
 
 
 class ManyFits(Many[TrendFit | QuantileFits]):
@@ -64,3 +28,53 @@ class ManyFits(Many[TrendFit | QuantileFits]):
     def residuals(self) -> Any:
         """``y - fitted``, laid out like `fitted`."""
         return self._join("residuals")
+
+
+def trend_filter_many(
+    y: Any,
+    *,
+    x: Any = None,
+    weights: Any = None,
+    axis: int = 0,
+    on_failure: OnFailure = "warn",
+    parallel: bool = True,
+    tau: Taus = 0.5,
+    **options: Unpack[TrendOptions],
+) -> ManyFits:
+    """Run `trend_filter` on each of many series, on all cores.
+
+    Parameters
+    ----------
+    y
+        An array, a table (pandas, polars or Arrow), a mapping from names to series, or a list of
+        series. The series of an array or list are named by position.
+    x, weights
+        One for all the series, or one for each, laid out like `y`.
+    axis
+        The axis of an array or pandas DataFrame that each series runs along: with 0, each column
+        is a series.
+    on_failure
+        What a series that cannot be fitted does. With ``"warn"`` the others are returned, and a
+        `RuntimeWarning` names it; if none is left, its error is raised. ``"raise"`` stops at the
+        first. ``"record"`` leaves it to you to read `failures`.
+    parallel
+        Whether to use all cores, or `QTREND_THREADS` of them. The results are the same.
+    tau, **options
+        Those of `trend_filter`. A rule chooses `lam` for each series separately. An option that no
+        series could use raises at once.
+
+    Returns
+    -------
+    `ManyFits`: a mapping from names to fits, with `fitted`, `residuals` and `failures`.
+
+    Examples
+    --------
+    >>> many = trend_filter_many({"a": [1, 2, 90, 4, 5], "b": [7, 7, 7]}, lam=1)
+    >>> many.fitted["a"].round(6), many["b"].loss
+    (array([1., 2., 3., 4., 5.]), 0.0)
+    """
+    plan = TrendPlan(tau, **options)
+    stack, layout = read_stack(y, x, weights, axis)
+    request = plan.request
+    taus = np.array(request.taus)[request.members] if request.is_collection else None
+    return ManyFits(*fit_each(plan, stack, on_failure, parallel), layout, taus)

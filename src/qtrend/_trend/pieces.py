@@ -8,7 +8,7 @@ import numpy as np
 from qtrend._core.arrays import Flags, Floats
 from qtrend._trend.solvers.spline import Spline
 
-_AGREEMENT, _LEAST_AGREEMENT = 1e-12, 1e-9
+_AGREEMENT, _LEAST_AGREEMENT = 1e-12, 1e-11
 """With the certified values: relative to each, and to the noise or the small values."""
 
 

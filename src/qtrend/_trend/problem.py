@@ -1,18 +1,23 @@
 """Trend filtering as a `Problem`."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from qtrend._core.arrays import Floats
-from qtrend._core.problem import Rows
+from qtrend._core.arcs import lattice_arcs
+from qtrend._core.arrays import Flags, Floats, Ints
+from qtrend._core.errors import ConvergenceError
+from qtrend._core.problem import Problem, Rows
+from qtrend._core.series import usual_step
+from qtrend._select.patches import solve_patches
 from qtrend._trend.solvers.choice import solve_task
-from qtrend._trend.solvers.scaled import usual_step
 from qtrend._trend.task import Task, Trend, TrendData
 
 
-class ChainProblem(TrendData):
+class TrendProblem(TrendData, Problem[Trend]):
     @property
     def lam_step(self) -> float:
         return 2.0**self.order
@@ -21,11 +26,6 @@ class ChainProblem(TrendData):
     def knot_worth(self) -> float:
         """Order 1 draws one change as a staircase, whose steps are not all free."""
         return 0.8 if self.order == 1 else 1.0
-
-    @property
-    def resolves_quickly(self) -> bool:
-        """Whether a search over lam is the fastest way to a bound."""
-        return self.is_stepwise or (self.order == 2 and not self.signs)
 
     def lam_range(self, tau: float) -> tuple[float, float]:
         if len(self.x) == 1:
@@ -37,9 +37,11 @@ class ChainProblem(TrendData):
         return lowest, 2.0 * side * self.weight * (span / 2.0) ** (r - 1) / math.factorial(r - 1)
 
     def solve(
-        self, tau: float, lam: float, start: Trend | None = None, screen: bool = False
+        self, tau: float, lam: float, start: Trend | None = None, approximate: bool = False
     ) -> Trend:
-        (trend,) = solve_task(self, Task([tau], [lam], [None], [start] if start else (), screen))
+        (trend,) = solve_task(
+            self, Task([tau], [lam], [None], [start] if start else (), approximate)
+        )
         exact = (
             2.0 * min(tau, 1.0 - tau) * self.weight * (1e-8 * trend.scale + trend.least_rounding)
         )
@@ -50,18 +52,70 @@ class ChainProblem(TrendData):
                 return replace(flat, lam=lam, gap=flat.loss)
         return trend
 
+    def solve_bounded(self, tau: float, bound: float) -> Trend | None:
+        if self.is_stepwise or (self.order == 2 and not self.signs):
+            return None  # These solve again so quickly that the search wins.
+        # The interior-point method finds the multiplier in one solve, but only if the bound binds.
+        if (free := self.solve(tau, 0.0)).roughness <= bound:
+            return free
+        with suppress(ConvergenceError):  # The search is slower, but copes with extreme bounds.
+            return self.solve_with_multipliers([tau], [bound])[0]
+        return None
+
+    def solve_with_multipliers(
+        self,
+        taus: Sequence[float],
+        bounds: Sequence[float],
+        start: Sequence[Trend] | None = None,
+    ) -> list[Trend]:
+        """Curves that do not cross and keep within `bounds`, with the multipliers as unknowns."""
+        # A bound near 0 leaves its multiplier no upper limit, so it is posed as an infinite lam.
+        most = self.largest_lam(len(taus))
+        negligible = 1e-9 * self.local_scale * self.weight / most
+        asked, bounds = bounds, [bound if bound > negligible else 0.0 for bound in bounds]
+        lams = [self.guess_lam(0.5, bound) if bound else math.inf for bound in bounds]
+        if start is not None:
+            lams = [
+                old.lam if b and old.lam else lam
+                for old, b, lam in zip(start, bounds, lams, strict=True)
+            ]
+        trends = solve_task(self, Task(taus, lams, [b or None for b in bounds], start or ()))
+        return [
+            trend if bound else replace(trend, lam=most, gap=trend.gap + most * given)
+            for trend, bound, given in zip(trends, bounds, asked, strict=True)
+        ]
+
+    def solve_between(self, lam: float, rough: Trend, smooth: Trend) -> Trend | None:
+        if self.order > 1 or self.signs:
+            return None
+        tau, rows = rough.tau, self.rows
+
+        def solve(sites: Ints, is_free: Flags) -> tuple[Floats, Trend]:
+            kept, place = sites, np.arange(len(sites))
+            if len(rows.y) > len(self.x):
+                kept = np.flatnonzero(np.isin(rows.site, sites, kind="table"))
+                place = sites.searchsorted(rows.site[kept])
+            site, pin = sites[place], 4.0 * lam / min(tau, 1.0 - tau)
+            y = np.where(is_free[site], rows.y[kept], rough.values[site])
+            weight = np.where(is_free[site], rows.weight[kept], pin)
+            part = TrendProblem(self.x[sites], Rows(y, weight, place), 1, {}).solve(tau, lam)
+            return part.values, part
+
+        found = solve_patches(lattice_arcs(self.x.shape, [1.0]), rough.values, smooth.values, solve)
+        return found and self.trend_of(tau, lam, found[0]).joining(found[1], rough, smooth)
+
     def fitted(self, solution: Trend) -> Floats:
         values = solution.values if solution.x is self.x else solution.pieces(self.x)
         return self.by_row(values)
 
-    def reweight(self, weight: Floats) -> "ChainProblem":
+    def reweight(self, weight: Floats) -> "TrendProblem":
         kept = weight > 0.0
         sites, site = np.unique(self.rows.site[kept], return_inverse=True)
         rows = Rows(self.rows.y[kept], weight[kept], site)
-        return ChainProblem(self.x[sites], rows, self.order, self.signs)
+        return TrendProblem(self.x[sites], rows, self.order, self.signs)
 
-    def with_y(self, y: Floats) -> "ChainProblem":
-        return ChainProblem(self.x, replace(self.rows, y=y), self.order, self.signs)
+    def with_y(self, y: Floats) -> "TrendProblem":
+        return TrendProblem(self.x, replace(self.rows, y=y), self.order, self.signs)
 
     def mix(self, first: Trend, second: Trend, share: float) -> Trend:
         values = first.values + share * (second.values - first.values)
@@ -69,7 +123,7 @@ class ChainProblem(TrendData):
         least = max(first.least_rounding, second.least_rounding)
         return self.trend_of(first.tau, 0.0, values, spline, least)
 
-    def guess_lam(self, bound: float) -> float:
+    def guess_lam(self, tau: float, bound: float) -> float:
         """The lam at which the knots that noise alone would cause use up `bound`."""
         r, sites = self.order, len(self.x)
         lever = usual_step(self.x) ** (r - 1)

@@ -67,8 +67,12 @@ class TrendData:
     """
 
     def __init__(self, x: Floats, rows: Rows, order: int, signs: dict[int, int]) -> None:
-        self.x, self.rows, self.order = x, rows, order
+        self.x, self._rows, self.order = x, rows, order
         self.signs = {level: sign for level, sign in signs.items() if level < len(x)}
+
+    @property
+    def rows(self) -> Rows:
+        return self._rows
 
     @cached_property
     def scaled(self) -> Scaled:

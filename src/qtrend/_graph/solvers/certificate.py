@@ -8,7 +8,7 @@ from qtrend._core.compiled import at, bare_kernel, inlined, signed
 
 
 @bare_kernel
-def audit_flow(
+def certify_flow(
     arcs: Arcs,
     y: Floats,
     weight: Floats,

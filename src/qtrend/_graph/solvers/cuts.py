@@ -186,11 +186,11 @@ def _wave(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> int:
 
 
 @bare_kernel
-def tide(arcs: Arcs, flow: Flow, start: int, stop: int) -> int:
+def push_and_pull(arcs: Arcs, flow: Flow, start: int, stop: int) -> int:
     """Push each excess towards the nearest shortfall, then pull each shortfall towards an excess.
 
-    Amounts merge as they go, so few tides are needed. A node that can reach no shortfall lies above
-    the cut, and one that no excess reaches lies below. Returns the end of the span still undecided.
+    Amounts merge as they go, so few sweeps are needed. A node that can reach no shortfall lies
+    above the cut, and one that no excess reaches below. Returns the end of the undecided span.
     """
     return _wave(arcs, flow, start, _wave(arcs, flow, start, stop, 1), -1)
 
@@ -236,7 +236,7 @@ def finish(arcs: Arcs, flow: Flow, start: int, stop: int) -> None:
             start = end
             continue
         while undecided > start:
-            undecided = tide(arcs, flow, start, undecided)
+            undecided = push_and_pull(arcs, flow, start, undecided)
         split(arcs, flow, start, end)
 
 

@@ -19,7 +19,7 @@ _BITS = 60
 _BATCH = 2**14
 """Regions of up to this many nodes in all are finished in one call."""
 _VISITS = 2**22
-"""A larger region reports back after its tides have visited this many nodes."""
+"""A larger region reports back after its sweeps have visited this many nodes."""
 
 
 class Routed(NamedTuple):
@@ -29,6 +29,7 @@ class Routed(NamedTuple):
     unit: float
     weight: float
     """The total weight that was in play."""
+    rounds: int
 
 
 class _Task(NamedTuple):
@@ -57,8 +58,9 @@ def fit_levels(
     unit = max(math.ldexp(1.0, math.frexp(total)[1] - _BITS), math.ulp(0.0))
     flow = _empty_flow(arcs, y)
     _fill(arcs, flow, weight, tau, lam, 2.0 * pull, unit)
-    tasks = [_Task(0, arcs.nodes)]
+    tasks, rounds = [_Task(0, arcs.nodes)], 0
     while tasks:
+        rounds += 1
         progress.report(stage)
         tasks.sort(key=lambda task: task.start - task.stop)
         tasks = [new for more in in_threads(partial(_work, arcs, flow), tasks) for new in more]
@@ -66,13 +68,13 @@ def fit_levels(
 
     def extreme(sign: int) -> Floats:
         levels = np.full(arcs.nodes, np.nan)
-        _spread(arcs, flow, rising, sign, levels, flow.queue if sign > 0 else flow.nodes)
+        _flood(arcs, flow, rising, sign, levels, flow.queue if sign > 0 else flow.nodes)
         return levels
 
     lowest, highest = (in_threads if arcs.nodes > _BATCH else map)(extreme, (1, -1))
     lowest += highest
     lowest *= 0.5
-    return lowest, Routed(flow.room, unit, total)
+    return lowest, Routed(flow.room, unit, total, rounds)
 
 
 def _empty_flow(arcs: Arcs, y: Floats) -> Flow:
@@ -101,7 +103,7 @@ def _work(arcs: Arcs, flow: Flow, task: _Task) -> list[_Task]:
         if visits > _VISITS:
             return [_Task(start, stop, undecided)]
         visits += undecided - start
-        undecided = cuts.tide(arcs, flow, start, undecided)
+        undecided = cuts.push_and_pull(arcs, flow, start, undecided)
     cuts.split(arcs, flow, start, stop)
     tasks = []
     while start < stop:
@@ -112,11 +114,11 @@ def _work(arcs: Arcs, flow: Flow, task: _Task) -> list[_Task]:
 
 def _route_locally(arcs: Arcs, flow: Flow, start: int, stop: int) -> None:
     """Route what can be routed within runs of nodes that fit the cache, and decide nothing."""
-    flow.mark[flow.nodes[start:stop]] = cuts.UPPER  # A tide enters no node that is decided.
+    flow.mark[flow.nodes[start:stop]] = cuts.UPPER  # A sweep enters no node that is decided.
     for first in range(start, stop, _BATCH):
         undecided = min(first + _BATCH, stop)
         while undecided > first:
-            undecided = cuts.tide(arcs, flow, first, undecided)
+            undecided = cuts.push_and_pull(arcs, flow, first, undecided)
 
 
 @bare_kernel
@@ -134,7 +136,7 @@ def _fill(
 
 
 @bare_kernel
-def _spread(arcs: Arcs, flow: Flow, rising: Ints, sign: int, levels: Floats, queue: Nodes) -> None:
+def _flood(arcs: Arcs, flow: Flow, rising: Ints, sign: int, levels: Floats, queue: Nodes) -> None:
     """The lowest minimiser (`sign` 1) or the highest (-1), from complementary slackness.
 
     A node whose supply has begun to fall is at or above its y, and an arc with room left leads to a

@@ -59,8 +59,8 @@ class _AugmentedSystem(_NormalSystem):
 
 def approach(
     differences: sparse.csr_array, observed: Ints, y: Floats, limits: Floats, target: float
-) -> Iterator[tuple[Floats, Floats]]:
-    """Ever closer values and duals of the differences, until the caller is content.
+) -> Iterator[tuple[Floats, Floats, int]]:
+    """Ever closer values and duals of the differences, and the steps so far, until one will do.
 
     `limits` are the slopes of each observation's hinge, and then of each difference's.
     """
@@ -76,6 +76,6 @@ def approach(
         try:
             for closer in (1.0, 1e-2):
                 point.minimise(closer * target / len(residual))
-                yield system.values.copy(), -point.duals()[len(y) :]
+                yield system.values.copy(), -point.duals()[len(y) :], point.steps
         except RuntimeError:  # The factors are singular.
             continue

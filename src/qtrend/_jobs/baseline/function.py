@@ -1,6 +1,6 @@
 """Baselines under peaks."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -8,17 +8,25 @@ from qtrend._core import options
 from qtrend._core.arrays import Floats
 from qtrend._core.axis import Axis
 from qtrend._core.many import OnFailure, fit_each
-from qtrend._core.series import Positions, Series, read_series
+from qtrend._core.series import Positions, Series, read_series, usual_step
 from qtrend._core.stack import is_stack, read_stack
 from qtrend._jobs.baseline.peaks import HIGHEST_ORDER, lam_for_width, local_density, under_peaks
 from qtrend._jobs.baseline.result import Baseline, Baselines
 from qtrend._trend.fit import TrendFit
 from qtrend._trend.function import TrendPlan
-from qtrend._trend.solvers.scaled import usual_step
 
 _ANCHOR_WEIGHT = 0.3
 _CENTRED_STIFFNESS = 0.05
 """The median has no peaks left to resist, and is as stiff as a fit at this tau would be."""
+
+
+class BaselineOptions(TypedDict, total=False):
+    """The keywords that `qtrend.xarray.baseline` passes on."""
+
+    tau: float
+    order: int
+    peaks: Literal["up", "down"]
+    centre: bool
 
 
 def baseline(

@@ -9,9 +9,9 @@ import numpy as np
 
 from qtrend._core.arrays import EPSILON, Flags, Floats, sum_by
 from qtrend._core.problem import Rows
+from qtrend._core.series import usual_step
 from qtrend._select.local import local_mean
 from qtrend._select.noise import resolution
-from qtrend._trend.solvers.scaled import usual_step
 
 _MARGINS = (1.5, 3.0, 10.0, 60.0)
 """For each order. A flat-topped peak is ignored at any tau up to 0.5 from 1, 2, 8.1 and 49."""

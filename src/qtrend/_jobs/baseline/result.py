@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from qtrend._core.many import Many
 from qtrend._core.series import Series
 from qtrend._trend.fit import TrendFit
-from qtrend._trend.many import Many
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ class Baseline:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the data and the baseline."""
-        from qtrend._trend.plots import plot_baseline
+        from qtrend._jobs.baseline.plots import plot_baseline
 
         return plot_baseline(self._series, self.baseline, f"Baseline, window {self._width}", ax)
 

@@ -23,9 +23,9 @@ class Design:
         self.X, self.has_intercept, self.count = X, has_intercept, int(X.shape[1])
         self.width = self.count + has_intercept
         self.centre = self._centre(rows) if has_intercept else np.zeros(self.count)
-        self.spread = np.sqrt(self._column_sums(rows, np.full(len(rows), 1.0 / len(rows)), True))
+        self.deviation = np.sqrt(self._column_sums(rows, np.full(len(rows), 1.0 / len(rows)), True))
         # Powers of 2, so that scaling rounds nothing.
-        self.scale = np.ldexp(1.0, np.maximum(np.frexp(self.spread / np.sqrt(2.0))[1], -500))
+        self.scale = np.ldexp(1.0, np.maximum(np.frexp(self.deviation / np.sqrt(2.0))[1], -500))
 
     def times(self, columns: Ints, coef: Floats) -> Floats:
         """The combination of the rising `columns`, at every row of X."""

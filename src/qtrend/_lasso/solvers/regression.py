@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from qtrend._core.arrays import EPSILON, Flags, Floats, Ints
-from qtrend._core.tolerance import Tolerance
+from qtrend._core.tolerance import Tolerance, sum_hinge_gaps
 from qtrend._lasso.solvers.design import Design
 
 _DUAL_ROUNDING = 1e-12
@@ -41,6 +41,7 @@ class Outcome:
     loss: float
     gap: float
     allowance: float
+    steps: int = 0
 
     @property
     def is_optimal(self) -> bool:
@@ -117,7 +118,7 @@ class Regression:
         return vertex, (dual, design.transposed(self.rows, dual))
 
 
-def audit(
+def certify(
     program: Regression,
     tau: float,
     prices: Floats,
@@ -133,7 +134,7 @@ def audit(
     residuals, tolerance, used = misfit.residuals, misfit.tolerance, vertex.columns
     slopes = (tau - (residuals < 0.0)) * program.weight
     loss, costs = float(np.einsum("i,i", slopes, residuals)), prices[used] * np.abs(vertex.coef)
-    gap = np.einsum("i,i", slopes - dual, residuals)
+    gap = sum_hinge_gaps(residuals, dual, program.weight, tau - 1.0, tau)
     gap += np.abs(costs - products[used] * vertex.coef).sum()
     reach = prices + _DUAL_ROUNDING * tolerance.weight
     excess = 1.0 - 1.0 / max(float((np.abs(products) / reach).max()), 1.0)

@@ -7,14 +7,14 @@ with a constant force. That model is exact as long as only close rows change sid
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qtrend._core import progress
 from qtrend._core.arrays import Floats, Ints
 from qtrend._lasso.solvers.newton import newton_step
-from qtrend._lasso.solvers.regression import Misfit, Outcome, Regression, Vertex, audit
+from qtrend._lasso.solvers.regression import Misfit, Outcome, Regression, Vertex, certify
 from qtrend._lasso.solvers.simplex import Tableau
 
 _MAX_ROUNDS, _MAX_NEWTON_STEPS = 100, 15
@@ -47,7 +47,7 @@ class Sifting:
 
     def solve(self, vertex: Vertex, known: tuple[Floats, Floats] | None = None) -> Outcome:
         """From this vertex, for which a dual and its products with the columns may be `known`."""
-        program, idle = self._program, 0
+        program, idle, total = self._program, 0, 0
         misfit = program.misfit(vertex.columns, vertex.coef)
         point = self._untie(vertex, misfit)
         if known is None:
@@ -56,11 +56,11 @@ class Sifting:
             self._leave_out(dual)
         dual, products = known or (dual, self._pull)
         for count in range(_MAX_ROUNDS):
-            outcome = audit(program, self._tau, self._prices, vertex, misfit, dual, products)
+            outcome = certify(program, self._tau, self._prices, vertex, misfit, dual, products)
             if outcome.is_optimal and count and self._outside.any():
                 # So far these were kept up to date, rather than worked out.
                 products = self._design.transposed(program.rows, dual)
-                outcome = audit(program, self._tau, self._prices, vertex, misfit, dual, products)
+                outcome = certify(program, self._tau, self._prices, vertex, misfit, dual, products)
             if outcome.is_optimal or idle == 3:
                 break
             progress.report(progress.FITTING)
@@ -75,7 +75,8 @@ class Sifting:
             vertex, dual, products, steps = self._round(point, columns)
             misfit = program.misfit(vertex.columns, vertex.coef)
             idle = 0 if steps or self._close_rows(columns) else idle + 1
-        return outcome
+            total += steps
+        return replace(outcome, steps=total)
 
     def _slopes(self, residuals: Floats) -> Floats:
         return (self._tau - (residuals <= 0.0)) * self._program.weight

@@ -13,6 +13,7 @@ import numpy as np
 from qtrend._core import progress
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import bare_kernel, inlined, kernel, vector_kernel
+from qtrend._core.weighted_select import weighted_select
 
 _LANES, _BLOCK = 8, 32
 _ENTRIES_PER_CALL = 100_000_000
@@ -151,37 +152,6 @@ def _update(table: Floats, edges: Floats, lines: Floats, turn: int) -> float:
     return math.sqrt(total)
 
 
-@vector_kernel
-def _gain_before(times: Floats, gains: Floats, time: float) -> tuple[float, float]:
-    before = until = 0.0
-    for i in range(len(times)):
-        before += gains[i] if times[i] < time else 0.0
-        until += gains[i] if times[i] <= time else 0.0
-    return before, until
-
-
-@bare_kernel
-def _weighted_select(times: Floats, gains: Floats, needed: float) -> float:
-    """The first time by which the gains add up to `needed`, or infinity. Both are overwritten."""
-    count, found = len(times), math.inf
-    while count:
-        # The answer is usually among the earliest.
-        time = min(times[0], times[count // 2], times[count - 1])
-        before, until = _gain_before(times[:count], gains[:count], time)
-        if until >= needed:
-            found = time
-            if before < needed:
-                break
-        sign, needed = (-1.0, needed) if until >= needed else (1.0, needed - until)
-        kept = np.uint64(0)
-        for i in range(count):
-            each = times[i]
-            times[kept], gains[kept] = each, gains[i]
-            kept += np.uint64(sign * each > sign * time)
-        count = int(np.int64(kept))
-    return found
-
-
 @bare_kernel
 def _choose_step(
     table: Floats,
@@ -214,7 +184,7 @@ def _choose_step(
             count += np.uint64(gain > 0.0)
         # Asking for a little less stops at the near end of a flat stretch.
         needed = (math.sqrt(steepest) - 0.5 * rounding) * math.sqrt(edges[2, p])
-        time = _weighted_select(times[:count], gains[:count], needed)
+        time = weighted_select(times[:count], gains[:count], needed)
         if time < math.inf:
             return p, sign, time
         edges[2, p] = math.inf

@@ -12,6 +12,7 @@ import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import kernel
+from qtrend._core.weighted_select import weighted_select
 
 _MOST_STEPS = 200
 
@@ -56,33 +57,11 @@ def _through(sample: Sample, nodes: Ints, start: int, stop: int) -> Floats:
 
 
 @kernel
-def _select(keys: Floats, masses: Floats, rows: Ints, wanted: float) -> int:
-    """Of `rows`, the one with the least key that has `wanted` mass up to it."""
-    low, high = 0, len(rows)
-    while True:
-        # Unlike the middle, the golden section suits data that rise and then fall.
-        place = low + int(0.618 * (high - low))
-        pivot, rows[place] = rows[place], rows[high - 1]
-        key, split, below = keys[pivot], low, 0.0
-        for i in range(low, high - 1):  # Without a branch, which noise would mispredict.
-            row = rows[np.uint64(i)]
-            is_below = keys[np.uint64(row)] < key
-            rows[np.uint64(i)], rows[np.uint64(split)] = rows[np.uint64(split)], row
-            split += is_below
-            below += is_below * masses[np.uint64(row)]
-        if below >= wanted and split > low:
-            high = split
-        elif below + masses[pivot] >= wanted or split == high - 1:
-            return int(pivot)
-        else:
-            low, high, wanted = split, high - 1, wanted - below - masses[pivot]
-
-
-@kernel
 def _nodes(sample: Sample, start: int, stop: int) -> Ints:
     """Of the best polynomial for these rows; fewer than `order` if they have fewer distinct x."""
     x, y, weight = sample.x[start:stop], sample.y[start:stop], sample.weight[start:stop]
     keys, masses, rows = np.empty(len(x)), np.empty(len(x)), np.empty(len(x), np.int64)
+    spare = np.empty(len(x))
     nodes, known, settled = np.empty(sample.order, np.int64), 0, 0
     for step in range(_MOST_STEPS):
         free, usable, wanted = step % sample.order, 0, 0.0
@@ -93,13 +72,17 @@ def _nodes(sample: Sample, start: int, stop: int) -> Ints:
                 if k != free:
                     lever *= x[i] - sample.x[nodes[k]]
             if lever != 0.0:
-                keys[i], masses[i] = (y[i] - curve[i]) / lever, weight[i] * abs(lever)
-                wanted += masses[i] * (sample.tau if lever > 0.0 else 1.0 - sample.tau)
+                keys[usable] = spare[usable] = (y[i] - curve[i]) / lever
+                masses[usable] = weight[i] * abs(lever)
+                wanted += masses[usable] * (sample.tau if lever > 0.0 else 1.0 - sample.tau)
                 rows[usable] = i
                 usable += 1
         if usable == 0:
             break
-        node = start + _select(keys, masses, rows[:usable], wanted)
+        key, place = weighted_select(spare[:usable], masses[:usable], wanted), 0
+        while keys[place] != key and place < usable - 1:
+            place += 1
+        node = start + rows[place]
         settled = settled + 1 if free < known and node == nodes[free] else 1
         nodes[free], known = node, max(known, free + 1)
         if settled == sample.order:

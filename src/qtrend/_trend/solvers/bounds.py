@@ -12,7 +12,7 @@ from qtrend._core.arrays import EPSILON, Flags, Floats, Ints, sum_by
 from qtrend._core.compiled import kernel
 
 
-class Budgets:
+class Bounds:
     """A `Border` with one bound for each set of `rows`, whose last is its spare."""
 
     def __init__(

@@ -14,12 +14,13 @@ import numpy as np
 
 from qtrend._core.arrays import EPSILON, Flags, Floats, Ints
 from qtrend._core.compiled import Size, inlined, kernel, size, stack_square
-from qtrend._core.tolerance import Tolerance
+from qtrend._core.tolerance import Tolerance, hinge_gap
 from qtrend._trend.solvers.program import Family, Program
 from qtrend._trend.solvers.spline import Spline, local_rounding
 
 _GROSS = 1e-6
 """A relative error that no rounding explains."""
+_USUAL_SIDE = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Audit:
+class Certificate:
     values: list[Floats]
     """What each family's hinges measure, by site. The first of these are the curves."""
     knot_duals: list[Floats]
@@ -76,18 +77,18 @@ def _read(program: Program, splines: list[Spline]) -> tuple[list[Floats], list[F
     curves = [spline.differences(chain.x, chain.sites) for spline in splines]
     tolerances = [Tolerance.of(chain.site, chain.y, chain.sites, curve, 1.0) for curve in curves]
     # At an extreme tau, a curve far outside the data costs little and must not widen its own limit.
-    scale = min(sum(each.scale for each in tolerances) / count, max(chain.spread, 1.0))
+    scale = min(sum(each.scale for each in tolerances) / count, max(chain.y_range, 1.0))
     noise = max(each.noise for each in tolerances) * 2.0 ** (program.order - 1) + 1e-13 * scale
     pairs = zip(splines, curves, strict=True)
     rounding = [local_rounding(spline, curve, noise, scale) for spline, curve in pairs]
     return curves, rounding, Tolerance(scale, noise, count * chain.sites)
 
 
-def unchecked(program: Program, splines: list[Spline]) -> Audit:
+def unchecked(program: Program, splines: list[Spline]) -> Certificate:
     """The curves alone, with an infinite gap."""
     curves, rounding, total = _read(program, splines)
     roughness = np.array([np.abs(spline.jumps).sum() for spline in splines])
-    return Audit(
+    return Certificate(
         curves,
         [],
         [],
@@ -101,7 +102,9 @@ def unchecked(program: Program, splines: list[Spline]) -> Audit:
     )
 
 
-def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bool) -> Audit:
+def certify(
+    program: Program, pair: Candidate, lengths: Floats, every_offender: bool
+) -> Certificate:
     """Check `pair`. A divided difference of level m is resolved to 1/length^m of the curve."""
     chain, order, count = program.chain, size(program.order), len(program.taus)
     curves, rounding, total = _read(program, pair.splines)
@@ -118,10 +121,20 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
         values.append(measure(program, family, pair.splines, curves))
         offenders.append(np.zeros(len(labels), np.bool_))
         force = np.zeros(chain.sites) if family.is_gap else forces[family.curve, family.level]
-        gap, explained, cost, violation = _audit_rows(
-            *(family.site, family.target, family.weight, values[-1], labels, duals, lo, hi),
-            *(leeway / lengths[family.curve] ** family.level, 30.0 * pair.mu, every_offender),
-            *(force, offenders[-1]),
+        gap, explained, cost, violation = _certify_rows(
+            family.site,
+            family.target,
+            family.weight,
+            values[-1],
+            labels,
+            duals,
+            lo,
+            hi,
+            leeway / lengths[family.curve] ** family.level,
+            30.0 * pair.mu,
+            every_offender,
+            force,
+            offenders[-1],
         )
         if family.is_gap:
             forces[family.curve, 0] += force
@@ -140,12 +153,27 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
         duals = np.clip(pair.jump_duals[curve], lo, hi)
         knot_duals.append(np.zeros(chain.sites - program.order + 1))
         swept = _sweep(
-            *(order, size(forces.shape[1]), chain.x, forces[curve], spline.starts),
-            *(pair.costates[curve], duals, knot_duals[-1]),
+            order,
+            size(forces.shape[1]),
+            chain.x,
+            forces[curve],
+            spline.starts,
+            pair.costates[curve],
+            duals,
+            knot_duals[-1],
         )
         worst, breaks, explained = _infeasibility(
-            *(order, chain.x, chain.weight_before, spline.starts, spline.states, spline.jumps),
-            *(swept, knot_duals[-1], lo, hi, limit),
+            order,
+            chain.x,
+            chain.weight_before,
+            spline.starts,
+            spline.states,
+            spline.jumps,
+            swept,
+            knot_duals[-1],
+            lo,
+            hi,
+            limit,
         )
         variation = np.abs(spline.jumps)
         if program.order == program.penalty_order:
@@ -156,16 +184,18 @@ def audit(program: Program, pair: Candidate, lengths: Floats, every_offender: bo
         other_gap += float((jump_gaps - within).sum()) + breaks
         excused += explained + float(within.sum())
         objective += limit * roughness[curve]
-        infeasibility = max(infeasibility, worst)
+        # At an extreme tau, a row's dual has little room on one side to absorb anything.
+        side = min(program.taus[curve], 1.0 - program.taus[curve])
+        infeasibility = max(infeasibility, worst * max(_USUAL_SIDE / side, 1.0))
 
     # A runaway curve has rounding to match, which must not excuse it: a constant would do better.
-    constant = chain.spread * chain.sites * sum(min(tau, 1.0 - tau) for tau in program.taus)
+    constant = chain.y_range * chain.sites * sum(min(tau, 1.0 - tau) for tau in program.taus)
     violated |= infeasibility > _GROSS or objective > constant + _GROSS * chain.sites * (
-        1.0 + chain.spread
+        1.0 + chain.y_range
     )
     gap = math.inf if violated else total.gap(row_gap + other_gap, infeasibility, objective)
     allowance = total.allowance
-    return Audit(
+    return Certificate(
         values,
         knot_duals,
         offenders,
@@ -186,7 +216,7 @@ def jump_box(limit: float, sign: int) -> tuple[float, float]:
 
 
 @kernel
-def _audit_rows(
+def _certify_rows(
     site: Ints,
     target: Floats,
     weight: Floats,
@@ -217,7 +247,7 @@ def _audit_rows(
         here, group = np.uint64(site[i]), np.uint64(labels[i])
         residual, dual = target[i] - values[here], min(max(group_duals[group], lo), hi)
         force[here] += weight[i] * dual
-        excess = max(max((soft_hi - dual) * residual, (soft_lo - dual) * residual), 0.0)
+        excess = hinge_gap(residual, dual, soft_lo, soft_hi)
         cost += weight[i] * max(soft_hi * residual, soft_lo * residual)
         noise = rounding[min(here, np.uint64(len(rounding) - 1))]
         within = min(excess, noise * (soft_hi - soft_lo))

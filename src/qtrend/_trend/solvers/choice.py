@@ -15,7 +15,7 @@ from qtrend._trend.solvers.extended import MOST_VALUES, solve_in_decimals
 from qtrend._trend.solvers.polyline import Vertex
 from qtrend._trend.solvers.program import SMALLEST_LAM, Program
 from qtrend._trend.solvers.spline import Spline
-from qtrend._trend.solvers.steps import audit_steps, fit_steps
+from qtrend._trend.solvers.steps import certify_steps, fit_steps
 from qtrend._trend.task import Task, Trend, TrendData
 
 _SLACK, _SHAPE_ROUNDING = 1e-3, 1e-11
@@ -46,7 +46,7 @@ def _by_dynamic_programming(data: TrendData, task: Task) -> list[Trend] | None:
         return [trend]
     tolerance = Tolerance.of(rows.site, rows.y, data.weight, trend.values, data.local_scale)
     reach = data.weight if sign else max(price, float(rows.weight.max()))
-    fault = audit_steps(rows.site, rows.y, rows.weight, tau, down, up, trend.values) / reach
+    fault = certify_steps(rows.site, rows.y, rows.weight, tau, down, up, trend.values) / reach
     gap = tolerance.gap(0.0, fault, trend.loss + price * trend.roughness)
     is_optimal = fault < 1e-6 and gap <= tolerance.allowance
     return [trend.certified(gap, tolerance.allowance, 1)] if is_optimal else None

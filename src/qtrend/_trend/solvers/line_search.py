@@ -11,7 +11,7 @@ import numpy as np
 from qtrend._core.arrays import Floats
 from qtrend._core.compiled import inlined, larger, vector_inlined
 
-Rows = tuple[Floats, Floats, Floats, Floats, Floats]
+Loads = tuple[Floats, Floats, Floats, Floats, Floats]
 """x, y, weight and force (the dual, or 0 for an anchor), and each block's clearance."""
 Segment = tuple[float, float, float, float, float]
 """The x where it begins, its value and slope there, and how fast the move changes these two."""
@@ -92,7 +92,7 @@ def _meet(segment: Segment, x: float, y: float) -> tuple[float, float]:
 
 
 @vector_inlined
-def _inspect(rows: Rows, first: int, segment: Segment, time: float) -> tuple[float, bool]:
+def _inspect(rows: Loads, first: int, segment: Segment, time: float) -> tuple[float, bool]:
     """A block's least distance from the segment, and whether it passes a row by `time`."""
     (x, y, _, force, _), nearest, worst = rows, -_NEVER, 0.0
     for k in range(_BLOCK):
@@ -105,7 +105,7 @@ def _inspect(rows: Rows, first: int, segment: Segment, time: float) -> tuple[flo
 
 @inlined
 def scan(
-    rows: Rows,
+    rows: Loads,
     span: tuple[int, int, int],
     segment: Segment,
     progress: tuple[float, float],
@@ -138,7 +138,7 @@ def scan(
 
 
 @inlined
-def forget(rows: Rows, first: int, last: int) -> None:
+def forget(rows: Loads, first: int, last: int) -> None:
     """Drop the clearances of the blocks from one row to another, when their segment changes."""
     for block in range(first // _BLOCK, last // _BLOCK + 1):
         rows[4][block] = 0.0

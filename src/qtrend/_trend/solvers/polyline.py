@@ -11,9 +11,9 @@ from qtrend._core.arrays import EPSILON, Floats, Ints
 from qtrend._core.compiled import inlined, kernel
 from qtrend._trend.solvers import line_search
 from qtrend._trend.solvers import polyline_pivots as pivots
-from qtrend._trend.solvers.certificate import Candidate, audit, unchecked
+from qtrend._trend.solvers.certificate import Candidate, certify, unchecked
 from qtrend._trend.solvers.grouping import block_quantiles
-from qtrend._trend.solvers.line_search import Rows
+from qtrend._trend.solvers.line_search import Loads
 from qtrend._trend.solvers.polyline_pivots import HEAD, TAIL, Nodes
 from qtrend._trend.solvers.program import Chain, Program
 from qtrend._trend.solvers.rounds import Outcome
@@ -47,9 +47,9 @@ class Polylines:
         _break_ties(chain.y, self._untied)
 
     def solve(
-        self, program: Program, lams: Floats, start: Vertex | None, screen: bool
+        self, program: Program, lams: Floats, start: Vertex | None, approximate: bool
     ) -> tuple[Vertex, Outcome] | tuple[None, None]:
-        """None if rounding or slow progress stops it short. To `screen` is to skip the check."""
+        """None if rounding or slow progress stops it short. `approximate` skips the check."""
         chain, length = self._chain, float(program.lengths(lams)[0])
         for _ in range(_RESTARTS):
             found = self._descend(program.taus[0], float(lams[0]), length, start)
@@ -61,9 +61,11 @@ class Polylines:
             labels = np.arange(len(duals)) if self._is_repeated else chain.site
             pair = Candidate([spline], lams, [costates], [jump_duals], [labels], [duals], 0.0)
             report = (
-                unchecked(program, [spline]) if screen else audit(program, pair, np.ones(1), True)
+                unchecked(program, [spline])
+                if approximate
+                else certify(program, pair, np.ones(1), True)
             )
-            if screen or report.gap <= report.allowance:
+            if approximate or report.gap <= report.allowance:
                 outcome = Outcome(pair, report, report.gap, start.passes)
                 return replace(start, spline=spline), outcome
         return None, None
@@ -159,7 +161,7 @@ def _heights(knots: Ints, anchors: Ints, x: Floats, y: Floats) -> Floats:
 
 
 @kernel
-def _link(nodes: Nodes, knots: Ints, anchors: Ints, tau: float, lam: float, rows: Rows) -> None:
+def _link(nodes: Nodes, knots: Ints, anchors: Ints, tau: float, lam: float, rows: Loads) -> None:
     x, y, weight, force, _ = rows
     values, end = _heights(knots, anchors, x, y), len(knots) + 2
     for j in range(end):
@@ -188,7 +190,7 @@ def _link(nodes: Nodes, knots: Ints, anchors: Ints, tau: float, lam: float, rows
 
 
 @kernel
-def _unlink(nodes: Nodes, rows: Rows) -> tuple[Ints, Ints, Floats, Floats]:
+def _unlink(nodes: Nodes, rows: Loads) -> tuple[Ints, Ints, Floats, Floats]:
     """The vertex, and each piece's costate and jump dual. The forces become duals per weight."""
     _, _, weight, force, _ = rows
     room = nodes[TAIL].spare

@@ -18,7 +18,7 @@ import numpy as np
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import bare_kernel, inlined, signed, vector_inlined
 from qtrend._trend.solvers import line_search
-from qtrend._trend.solvers.line_search import OWNER, ROW, TIME, Rows, Search
+from qtrend._trend.solvers.line_search import OWNER, ROW, TIME, Loads, Search
 
 Nodes = Any
 """An array of NODE, linked in order of x between two sentinels at infinity."""
@@ -35,7 +35,7 @@ OPTIMAL, UNFINISHED, BROKEN = range(3)
 
 
 @vector_inlined
-def _add_up(nodes: Nodes, j: int, rows: Rows) -> None:
+def _add_up(nodes: Nodes, j: int, rows: Loads) -> None:
     x, force, origin, total, lever = rows[0], rows[3], nodes[j].x, 0.0, 0.0
     for i in range(np.uint64(nodes[j].row), np.uint64(nodes[nodes[j].after].row)):
         total += force[i]
@@ -44,7 +44,7 @@ def _add_up(nodes: Nodes, j: int, rows: Rows) -> None:
 
 
 @inlined
-def _set_force(nodes: Nodes, j: int, row: int, value: float, rows: Rows) -> None:
+def _set_force(nodes: Nodes, j: int, row: int, value: float, rows: Loads) -> None:
     """Of a row on the segment after node `j`."""
     change, rows[3][row] = value - rows[3][row], value
     nodes[j].total += change
@@ -100,7 +100,7 @@ def _balance(nodes: Nodes, j: int) -> None:
 
 
 @inlined
-def _worst_moment(nodes: Nodes, j: int, rows: Rows, limit: float) -> tuple[int, float]:
+def _worst_moment(nodes: Nodes, j: int, rows: Loads, limit: float) -> tuple[int, float]:
     """The row after node `j` whose moment is furthest over `limit`, or 0, and that moment."""
     (x, _, _, force, _), left, right = rows, nodes[j], nodes[nodes[j].after]
     left.shear = left.on_left
@@ -135,7 +135,7 @@ def _disturb(nodes: Nodes, first: int, last: int) -> None:
 
 
 @inlined
-def _insert(nodes: Nodes, j: int, row: int, moment: float, rows: Rows) -> int:
+def _insert(nodes: Nodes, j: int, row: int, moment: float, rows: Loads) -> int:
     """Add a knot after node `j`. Returns the node that is left without an anchor."""
     left, right = nodes[j], nodes[nodes[j].after]
     free = new = nodes[HEAD].spare
@@ -166,7 +166,7 @@ def _insert(nodes: Nodes, j: int, row: int, moment: float, rows: Rows) -> int:
 
 
 @inlined
-def _remove(nodes: Nodes, j: int, rows: Rows) -> None:
+def _remove(nodes: Nodes, j: int, rows: Loads) -> None:
     gone, left = nodes[j], nodes[nodes[j].before]
     left.total += gone.total
     left.lever += gone.lever + gone.total * (gone.x - left.x)
@@ -188,7 +188,7 @@ def _top_speed(nodes: Nodes, j: int) -> float:
 
 
 @inlined
-def _search(nodes: Nodes, first: int, last: int, pull: float, rows: Rows, heap: Floats) -> Search:
+def _search(nodes: Nodes, first: int, last: int, pull: float, rows: Loads, heap: Floats) -> Search:
     """Gather the breakpoints up to the lowest point along the move."""
     sign, search = np.sign(pull), line_search.begin(abs(pull))
     nodes[nodes[last].after].move = nodes[nodes[first].before].move = 0.0
@@ -218,7 +218,7 @@ def _search(nodes: Nodes, first: int, last: int, pull: float, rows: Rows, heap: 
 
 
 @inlined
-def _pivot(nodes: Nodes, free: int, tau: float, rows: Rows, heap: Floats, anchors: Ints) -> bool:
+def _pivot(nodes: Nodes, free: int, tau: float, rows: Loads, heap: Floats, anchors: Ints) -> bool:
     (x, _, weight, force, _), (first, last, pull) = rows, _follow(nodes, free)
     count, surplus, _, _ = _search(nodes, first, last, pull, rows, heap)
     if not surplus >= 0.0:
@@ -261,7 +261,7 @@ def _pivot(nodes: Nodes, free: int, tau: float, rows: Rows, heap: Floats, anchor
 
 
 @inlined
-def _free_a_node(nodes: Nodes, j: int, tau: float, lam: float, slack: float, rows: Rows) -> int:
+def _free_a_node(nodes: Nodes, j: int, tau: float, lam: float, slack: float, rows: Loads) -> int:
     """If the dual fails at node `j` or on its segment, open the way down; otherwise return HEAD."""
     node = nodes[j]
     _balance(nodes, j)
@@ -284,7 +284,7 @@ def descend(
     lam: float,
     slack: float,
     passes: int,
-    rows: Rows,
+    rows: Loads,
     heap: Floats,
     anchors: Ints,
 ) -> tuple[int, int]:

@@ -30,7 +30,7 @@ class Chain:
         return int(self.site[-1]) + 1
 
     @cached_property
-    def spread(self) -> float:
+    def y_range(self) -> float:
         return float(self.y.max() - self.y.min())
 
     def window(self, first: int, end: int) -> "Chain":

@@ -9,7 +9,7 @@ from qtrend._core import interior_point as ip
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import size
 from qtrend._core.tolerance import Tolerance
-from qtrend._trend.solvers.bounds import Budgets
+from qtrend._trend.solvers.bounds import Bounds
 from qtrend._trend.solvers.certificate import Candidate
 from qtrend._trend.solvers.grouping import label_rows, subdivide
 from qtrend._trend.solvers.program import SMALLEST_LAM, Family, Program
@@ -33,7 +33,7 @@ class _Groups:
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _Block:
     first_sites: Ints
     basis: Floats
     hinges: Floats
@@ -51,13 +51,17 @@ class Reduced:
         self._levers = (hinges[_HI] - hinges[_LO]) / self._weights
         self._open_side = hinges[_OPEN_SIDE].copy()
         self._first_jump = hinges.shape[1] - sum(len(each) - 1 for each in working.starts)
-        self._budgets = self._border(bounds) if len(self._bounded) else None
+        self._bounds = self._border(bounds) if len(self._bounded) else None
         length = float(working.lengths.mean())
         # A start much nearer the optimum than this blocks the first steps, and is slower.
         mu = max(working.scale * length**0.5, working.row_gap / hinges.shape[1])
         self._method = ip.InteriorPoint(
-            *(self._system, hinges[_TARGET] - hinges[_VALUE], hinges[_LO : _HI + 1].copy()),
-            *(hinges[_OPEN_SIDE], mu, self._budgets),
+            self._system,
+            hinges[_TARGET] - hinges[_VALUE],
+            hinges[_LO : _HI + 1].copy(),
+            hinges[_OPEN_SIDE],
+            mu,
+            self._bounds,
         )
         # The latest curves need not be splines on the new knots; start from the nearest that are.
         iterate = self._method.iterate
@@ -69,7 +73,7 @@ class Reduced:
             hard = np.flatnonzero(hinges[_OPEN_SIDE, : self._first_jump])
             iterate[ip.SHARE, hard] = np.minimum(hinges[_WEIGHT, hard] / length, 1.0)
 
-    def _group(self, index: int, family: Family) -> _Rows:
+    def _group(self, index: int, family: Family) -> _Block:
         program, working = self._program, self._working
         order, starts, values = program.order, working.starts, working.values[index]
         length, breaks = working.lengths[family.curve], starts[family.curve]
@@ -81,15 +85,30 @@ class Reduced:
         far = working.scale / lever * (_FAR_CONSTRAINT if family.open_side else _FAR_ROW)
         labels = np.empty(len(family.site), np.int64)
         first_sites = label_rows(
-            *(family.site, family.target, values, breaks, working.in_focus(breaks)),
-            *(working.alone[index], working.noise / lever, far),
-            *(0 if family.open_side else 2 * order, labels),
+            family.site,
+            family.target,
+            values,
+            breaks,
+            working.in_focus(breaks),
+            working.alone[index],
+            working.noise / lever,
+            far,
+            0 if family.open_side else 2 * order,
+            labels,
         )
 
         def average(curve: int) -> Floats:
             return average_rows(
-                *(size(order), size(family.level), program.chain.x, starts[curve], family.site),
-                *(family.target, family.weight, values, labels, len(first_sites)),
+                size(order),
+                size(family.level),
+                program.chain.x,
+                starts[curve],
+                family.site,
+                family.target,
+                family.weight,
+                values,
+                labels,
+                len(first_sites),
             )
 
         means = average(family.curve)
@@ -109,13 +128,13 @@ class Reduced:
             wanted[labels[working.alone[index]]] = True
             kept = np.flatnonzero(wanted)
         self._groups.append(_Groups(labels, len(means), kept))
-        return _Rows(first_sites[kept], basis[kept], hinges[:, kept])
+        return _Block(first_sites[kept], basis[kept], hinges[:, kept])
 
-    def _spare(self, curve: int, width: int) -> _Rows:
+    def _spare(self, curve: int, width: int) -> _Block:
         """The hinge that takes up what a curve leaves of its bound."""
         lam, hinge = self._working.lams[curve], np.zeros((_OPEN_SIDE + 1, 1))
         hinge[_WEIGHT], hinge[_LO], hinge[_HI] = 1.0, -lam, lam
-        return _Rows(np.zeros(1, np.int64), np.zeros((1, width)), hinge)
+        return _Block(np.zeros(1, np.int64), np.zeros((1, width)), hinge)
 
     def _jump_hinges(self, curve: int) -> Floats:
         program, working = self._program, self._working
@@ -157,7 +176,7 @@ class Reduced:
         system = SplineSystem(order, np.ascontiguousarray(basis), first_rows, steps, owners)
         return system, hinges, [moved_to[first:end] for first, end in pairwise(ends)]
 
-    def _border(self, bounds: dict[int, float]) -> Budgets:
+    def _border(self, bounds: dict[int, float]) -> Bounds:
         families = self._program.families
         priced = [self._places[i] for i, family in enumerate(families) if family.is_penalty]
         priced = priced or self._places[-len(self._program.taus) :]
@@ -167,7 +186,7 @@ class Reduced:
         ]
         shares = [self._weights[each] for each in rows]
         amounts = np.array(list(bounds.values()))
-        return Budgets(rows, shares, amounts, self._working.lams[self._bounded])
+        return Bounds(rows, shares, amounts, self._working.lams[self._bounded])
 
     def solve_roughly(self, target: float) -> Candidate:
         """An interior point, with a mean gap of `target` times the residual scale."""
@@ -219,8 +238,8 @@ class Reduced:
         force = weights * np.where(closing, residual, 0.0)
         system.factor(weights)
         system.solve(force)
-        if self._budgets is not None:
-            self._budgets.settle(system, residual, force, closing)
+        if self._bounds is not None:
+            self._bounds.settle(system, residual, force, closing)
         residual = residual - force
         residual[jumps][closing[jumps]] = 0.0
         return system.states + system.steps, residual
@@ -228,8 +247,8 @@ class Reduced:
     def _candidate(self, states: Floats, residual: Floats, duals: Floats) -> Candidate:
         program, working = self._program, self._working
         lams = working.lams.copy()
-        if self._budgets is not None:
-            lams[self._bounded] = np.maximum(self._budgets.lams, SMALLEST_LAM)
+        if self._bounds is not None:
+            lams[self._bounded] = np.maximum(self._bounds.lams, SMALLEST_LAM)
         # Even weights give gains that damp the costates' drift over the dual's own length scale.
         even = self._weights.copy()
         even[self._first_jump :] = working.lengths.mean() ** (2 * program.order - 1)
@@ -237,8 +256,8 @@ class Reduced:
         moments = self._system.costates(duals)
         duals /= self._weights
         group_duals = [np.zeros(groups.count) for groups in self._groups]
-        for groups, place, spread in zip(self._groups, self._places, group_duals, strict=False):
-            spread[groups.kept] = duals[place]
+        for groups, place, shared in zip(self._groups, self._places, group_duals, strict=False):
+            shared[groups.kept] = duals[place]
         splines, costates, jump_duals = [], [], []
         for curve, place in enumerate(self._places[-len(program.taus) :]):
             pieces = np.concatenate([[curve], place + (len(program.taus) - self._first_jump)])

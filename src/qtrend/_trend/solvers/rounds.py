@@ -7,7 +7,7 @@ import numpy as np
 
 from qtrend._core import progress
 from qtrend._core.arrays import Floats
-from qtrend._trend.solvers.certificate import Audit, Candidate, audit, jump_box
+from qtrend._trend.solvers.certificate import Candidate, Certificate, certify, jump_box
 from qtrend._trend.solvers.program import Program
 from qtrend._trend.solvers.reduced import Reduced
 from qtrend._trend.solvers.spline import Spline
@@ -26,12 +26,14 @@ _BOUND_ROUNDING = 1e-9
 @dataclass(frozen=True)
 class Outcome:
     pair: Candidate
-    report: Audit
+    report: Certificate
     gap: float
     steps: int
 
     @classmethod
-    def of(cls, pair: Candidate, report: Audit, bounds: dict[int, float], steps: int) -> "Outcome":
+    def of(
+        cls, pair: Candidate, report: Certificate, bounds: dict[int, float], steps: int
+    ) -> "Outcome":
         """Under a bound, the dual's value is the penalised one less lam · bound."""
         gap = report.gap
         for curve, bound in bounds.items():
@@ -63,14 +65,14 @@ def solve(
             break
         pair = Reduced(program, working, bounds).solve_roughly(target)
         steps += pair.steps
-        working.refine(pair, audit(program, pair, working.lengths, False), 0)
+        working.refine(pair, certify(program, pair, working.lengths, False), 0)
 
     best, whole_rounds = None, 0
     for rounds in range(1, 1 + _MAX_ROUNDS):
         target = _EXACT_TARGETS[(rounds - 1) % len(_EXACT_TARGETS)]
         floor = target if approximate else _FLOOR
         pair = Reduced(program, working, bounds).solve_exactly(target, floor)
-        report = audit(program, pair, working.lengths, every_offender=rounds > 6)
+        report = certify(program, pair, working.lengths, every_offender=rounds > 6)
         outcome = Outcome.of(pair, report, bounds, steps := steps + pair.steps)
         if approximate and _is_near(program, pair, report):
             return outcome
@@ -91,7 +93,7 @@ def solve(
     return replace(best, steps=steps)
 
 
-def _is_near(program: Program, pair: Candidate, report: Audit) -> bool:
+def _is_near(program: Program, pair: Candidate, report: Certificate) -> bool:
     """Whether the objective seems to be within a small part of what one knot gains on noise."""
     shortfall, knots = report.row_gap, program.order
     limits = program.jump_limits(pair.lams)

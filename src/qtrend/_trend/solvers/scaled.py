@@ -6,17 +6,9 @@ import numpy as np
 
 from qtrend._core.arrays import EPSILON, Floats
 from qtrend._core.problem import Rows
+from qtrend._core.series import usual_step
 from qtrend._trend.solvers.program import Chain
 from qtrend._trend.solvers.spline import Spline, pad
-
-
-def usual_step(x: Floats) -> float:
-    """The median distance between sites, over short runs. A mean would be that of one long gap."""
-    if len(x) == 1:
-        return 1.0
-    stride = len(x) // 64 + 1
-    steps = np.sort(x[stride::stride] - x[:-stride:stride])
-    return float(steps[len(steps) // 2]) / stride
 
 
 class Scaled:

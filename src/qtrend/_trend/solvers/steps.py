@@ -173,7 +173,7 @@ def _fit(
 
 
 @kernel
-def audit_steps(
+def certify_steps(
     site: Ints, y: Floats, weight: Floats, tau: float, down: float, up: float, levels: Floats
 ) -> float:
     """How far `levels` is from having a feasible dual with no gap, in units of weight.

@@ -16,7 +16,7 @@ from qtrend._core import progress
 from qtrend._core.arrays import Floats
 from qtrend._core.parallel import in_threads, thread_count
 from qtrend._trend.solvers import rounds
-from qtrend._trend.solvers.certificate import Candidate, audit
+from qtrend._trend.solvers.certificate import Candidate, certify
 from qtrend._trend.solvers.program import Chain, Program
 from qtrend._trend.solvers.spline import Spline
 
@@ -27,7 +27,7 @@ _WIDTH = 12
 _AGREEMENT = 1e-9
 
 
-def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None:
+def solve(program: Program, lams: Floats, approximate: bool) -> rounds.Outcome | None:
     """One curve without constraints, or None if it is too smooth or its windows disagree."""
     chain, lengths, steps = program.chain, program.lengths(lams), 0
     overlap = max(int(_OVERLAP * lengths[0]), _LEAST_OVERLAP)
@@ -39,8 +39,8 @@ def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None
     parts: list[list[NDArray[Any]]] = []
     before = None
     spans = list(zip(edges, edges[1:] + overlap, strict=False))
-    for first, window, latest in _solve_each(program, lams, spans, screen):
-        seam = 0 if before is None else _seam(before, latest, overlap, screen)
+    for first, window, latest in _solve_each(program, lams, spans, approximate):
+        seam = 0 if before is None else _seam(before, latest, overlap, approximate)
         if seam is None:
             return None
         pair, row = latest.pair, chain.site.searchsorted(first + seam)
@@ -55,29 +55,36 @@ def solve(program: Program, lams: Floats, screen: bool) -> rounds.Outcome | None
         before, steps = latest, steps + latest.steps
     starts, states, jumps, costates, jump_duals = map(np.concatenate, zip(*parts, strict=True))
     whole = Candidate(
-        *([Spline(starts, states, jumps)], lams, [costates], [jump_duals]),
-        *([np.arange(len(duals))], [duals], 0.0),
+        [Spline(starts, states, jumps)],
+        lams,
+        [costates],
+        [jump_duals],
+        [np.arange(len(duals))],
+        [duals],
+        0.0,
     )
-    outcome = rounds.Outcome.of(whole, audit(program, whole, lengths, False), {}, steps)
-    return outcome if screen or outcome.gap <= outcome.report.allowance else None
+    outcome = rounds.Outcome.of(whole, certify(program, whole, lengths, False), {}, steps)
+    return outcome if approximate or outcome.gap <= outcome.report.allowance else None
 
 
 def _solve_each(
-    program: Program, lams: Floats, spans: list[tuple[int, int]], screen: bool
+    program: Program, lams: Floats, spans: list[tuple[int, int]], approximate: bool
 ) -> Iterator[tuple[int, Chain, rounds.Outcome]]:
     """On all cores, a few at a time, so that only the joined parts stay in memory."""
 
     def solve_one(span: tuple[int, int]) -> tuple[int, Chain, rounds.Outcome]:
         progress.report(progress.FITTING)
         window = replace(program, chain=program.chain.window(*span))
-        return span[0], window.chain, rounds.solve(window, lams, {}, None, screen)
+        return span[0], window.chain, rounds.solve(window, lams, {}, None, approximate)
 
     batch = 4 * thread_count()
     for first in range(0, len(spans), batch):
         yield from in_threads(solve_one, spans[first : first + batch])
 
 
-def _seam(left: rounds.Outcome, right: rounds.Outcome, overlap: int, screen: bool) -> int | None:
+def _seam(
+    left: rounds.Outcome, right: rounds.Outcome, overlap: int, approximate: bool
+) -> int | None:
     """The start of a piece of `right` at which the two agree best. Ties can leave none."""
     order, shift = right.pair.splines[0].order, len(left.report.values[0]) - overlap
     shared = slice(overlap - order)
@@ -87,6 +94,6 @@ def _seam(left: rounds.Outcome, right: rounds.Outcome, overlap: int, screen: boo
     misfit = np.convolve(misfit, np.ones(2 * order + 1), "same")
     starts = right.pair.splines[0].starts
     starts = starts[(starts > overlap // 8) & (starts < overlap - overlap // 8)]
-    if len(starts) == 0 or not (screen or misfit[starts].min() <= _AGREEMENT):
+    if len(starts) == 0 or not (approximate or misfit[starts].min() <= _AGREEMENT):
         return None
     return int(starts[misfit[starts].argmin()])

@@ -6,7 +6,7 @@ import numpy as np
 
 from qtrend._core.arrays import Flags, Floats, Ints, sum_by
 from qtrend._core.tolerance import Tolerance
-from qtrend._trend.solvers.certificate import Audit, Candidate, jump_box, measure
+from qtrend._trend.solvers.certificate import Candidate, Certificate, jump_box, measure
 from qtrend._trend.solvers.grouping import block_quantiles, choose_knots
 from qtrend._trend.solvers.program import Program
 from qtrend._trend.solvers.spline import Spline
@@ -74,7 +74,7 @@ class WorkingSet:
         knots, troubled = self._focus
         return troubled[knots.searchsorted(sites)]
 
-    def refine(self, pair: Candidate, report: Audit, exact_rounds: int) -> None:
+    def refine(self, pair: Candidate, report: Certificate, exact_rounds: int) -> None:
         """Rebuild around the latest solution. From the first exact one, what it missed stays in."""
         program, exact = self._program, exact_rounds > 0
         previous, self.lams, self.lengths = self.lengths, pair.lams, program.lengths(pair.lams)
@@ -100,10 +100,15 @@ class WorkingSet:
             if exact_rounds > 3:
                 margins[:] = np.inf
             self.starts[curve] = choose_knots(
-                *(spline.starts, spline.jumps, report.knot_duals[curve], *boxes[curve], margins),
+                spline.starts,
+                spline.jumps,
+                report.knot_duals[curve],
+                *boxes[curve],
+                margins,
                 _VIOLATION * reach,
                 int(min(_LONGEST * length, self._places / (2 * program.order))),
-                *(self._pinned[curve], exact),
+                self._pinned[curve],
+                exact,
             )
             if length < 0.6 * previous[curve]:  # A bound has needed a much smaller lam.
                 self.starts[curve] = np.union1d(self.starts[curve], self._grid(curve))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qtrend.cli.tables.cells import Row, is_blank, is_comment, is_missing, is_value
-from qtrend.cli.tables.rows import Rows
+from qtrend.cli.tables.rows import TextRows
 from qtrend.cli.tables.shape import Shape
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
@@ -17,7 +17,7 @@ _MOST_SUMMARIES = 5
 class Bottom:
     """`rows` run from the table's first to the end of the file."""
 
-    rows: Rows
+    rows: TextRows
     shape: Shape
     keys: Sequence[int]
     """The columns in which a number or a date marks a data row."""

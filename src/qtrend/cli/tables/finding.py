@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from qtrend.cli import report
 from qtrend.cli.tables.bottom import Bottom
 from qtrend.cli.tables.cells import Row, is_blank
-from qtrend.cli.tables.rows import Rows
+from qtrend.cli.tables.rows import TextRows
 from qtrend.cli.tables.table import Column, Table, select
 from qtrend.cli.tables.top import Top
 
@@ -50,7 +50,7 @@ class Start:
             notes += _skipped(top.rows[at + 1 : first], top.lines[at + 1 :], "below the header")
         return cls(top, header, at is not None, top.lines[first], notes)
 
-    def table(self, rows: Rows, wanted: Wanted, separator: str | None) -> Table:
+    def table(self, rows: TextRows, wanted: Wanted, separator: str | None) -> Table:
         """`rows` run from `line` to the end of the file."""
         last = self.top.settings.lines[1]
         end = bisect_right(rows.lines, last) if last else self._bottom(rows, wanted).find()
@@ -69,7 +69,7 @@ class Start:
         empty = [f"{report.count(end - len(lines), 'empty row')} skipped"] * (end > len(lines))
         return Table(columns, self.top.settings, separator, self.notes + empty + footer)
 
-    def _bottom(self, rows: Rows, wanted: Wanted) -> Bottom:
+    def _bottom(self, rows: TextRows, wanted: Wanted) -> Bottom:
         shape = self.top.shape
         x = [k for k in select(self.header, wanted.x) if k in shape.valued][:1]
         # Without a header, the settings that an instrument lists below the data may fill y too.

@@ -11,7 +11,7 @@ from typing import Any
 from qtrend._core.extras import needs
 from qtrend.cli.tables.cells import as_text
 from qtrend.cli.tables.finding import Start, Wanted
-from qtrend.cli.tables.rows import Rows
+from qtrend.cli.tables.rows import TextRows
 from qtrend.cli.tables.table import Column, Settings, Table, locate
 from qtrend.cli.tables.text import read_text
 from qtrend.cli.tables.top import Top, absence, first_rows
@@ -80,7 +80,7 @@ def _read_workbook(data: bytes, path: Path, wanted: Wanted, settings: Settings) 
         raise _damaged(path, error) from None
     start = Start.of(top)
     skipped = bisect_left(lines, start.line)
-    body = Rows(len(start.header))
+    body = TextRows(len(start.header))
     body.extend(rows[skipped:])
     body.lines = lines[skipped:]
     table = start.table(body, wanted, None)

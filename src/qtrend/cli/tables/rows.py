@@ -6,7 +6,7 @@ from itertools import compress
 from qtrend.cli.tables.cells import Row, is_blank
 
 
-class Rows:
+class TextRows:
     def __init__(self, width: int) -> None:
         self.width = width
         self.lines: Sequence[int] = ()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from qtrend.cli.tables.cells import Row, is_number
 from qtrend.cli.tables.finding import Start, Wanted
-from qtrend.cli.tables.rows import Rows
+from qtrend.cli.tables.rows import TextRows
 from qtrend.cli.tables.table import Settings, Table
 from qtrend.cli.tables.top import Top, absence, first_rows
 
@@ -82,8 +82,8 @@ def _reader(data: bytes, settings: Settings, separator: str, first: int | None =
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=bool(first))
 
 
-def _body(reader: "Reader", start: Start) -> Rows:
-    rows, first = Rows(len(start.header)), start.line
+def _body(reader: "Reader", start: Start) -> TextRows:
+    rows, first = TextRows(len(start.header)), start.line
     try:
         rows.extend(reader)
     except csv.Error as error:
