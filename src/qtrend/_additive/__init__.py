@@ -1,0 +1,1 @@
+"""Additive quantile models, and decompositions into a trend and seasons."""
