@@ -1,10 +1,11 @@
 """Tukey's fences around a band of quantile curves."""
 
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
-from qtrend._core.arrays import EPSILON, Flags
+from qtrend._core.arrays import EPSILON, Flags, Floats
 from qtrend._select.noise import resolution
 from qtrend._trend.curves import Curves
 
@@ -40,3 +41,30 @@ def beyond_fences(curves: Curves, fence: float) -> Flags:
     reach = fence * np.maximum(high - low, least) + rounding
     flags: Flags = (series.y < low - reach) | (series.y > high + reach)
     return flags
+
+
+def flag_rows(curves: Curves, fence: float | None) -> Flags:
+    """For each of the caller's rows, whether it is an outlier."""
+    usual = usual_fence(curves.trends[0].tau, curves.trends[-1].tau)
+    return beyond_fences(curves, usual if fence is None else fence)
+
+
+@dataclass(frozen=True)
+class Fences:
+    """What judging new points needs besides the curves. Each field is a float or an array."""
+
+    usual: float
+    least: float
+
+    @classmethod
+    def of(cls, curves: Curves) -> "Fences":
+        low, high = curves.trends[0], curves.trends[-1]
+        narrow = float(np.quantile(np.abs(high.values - low.values), 0.1))
+        return cls(usual_fence(low.tau, high.tau), max(narrow, resolution(curves.series.rows.y)))
+
+    def flag(self, positions: Floats, y: Floats, band: Floats, fence: float | None) -> Flags:
+        """`band` holds the lowest and the highest curve at `positions`, on a last axis."""
+        low, high = band.min(axis=-1), band.max(axis=-1)
+        reach = (self.usual if fence is None else fence) * np.maximum(high - low, self.least)
+        flags: Flags = (y < low - reach) | (y > high + reach)
+        return flags
