@@ -1,41 +1,13 @@
-"""Output files, written whole or not at all."""
+"""Where a command's output goes."""
 
-import os
-import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
 
-
-def _is_stream(path: Path) -> bool:
-    """A name such as /dev/stdout may lead to a log, which must not be replaced."""
-    names = "/dev/std", "/dev/fd/", "/proc/"
-    return str(path.absolute()).startswith(names) or (path.exists() and not path.is_file())
+from qtrend._core.output import replacing
 
 
-@contextmanager
-def whole_file(path: Path | None) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace `path` once the block ends without error.
-
-    None is standard output. That, or a pipe, a device or an open descriptor, is added to directly.
-    """
-    if path is None or _is_stream(path):
-        with open(
-            path or sys.stdout.fileno(), "ab" if path else "wb", closefd=path is not None
-        ) as stream:
-            yield stream
-        return
-    target = path.resolve()
-    draft = target.with_name(f".qtrend-{os.urandom(6).hex()}.part")
-    try:
-        with draft.open("x+b") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+def whole_file(path: Path | None) -> AbstractContextManager[BinaryIO]:
+    """A file that is written whole or not at all, or for None, standard output."""
+    return open(sys.stdout.fileno(), "wb", closefd=False) if path is None else replacing(path)
