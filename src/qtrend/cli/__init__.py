@@ -5,13 +5,11 @@ import pkgutil
 import signal
 import sys
 from importlib import import_module
-from typing import NoReturn
 
 import click
 
-from qtrend import ConvergenceError
 from qtrend._core.parallel import collect_seldom
-from qtrend.cli import commands
+from qtrend.cli import commands, report
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -38,22 +36,12 @@ def main() -> None:
         qtrend.main(prog_name="qtrend", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
-    except click.ClickException as error:
-        _fail(error.format_message(), error.exit_code)
-    except (ValueError, ImportError, ConvergenceError) as error:
-        _fail(str(error))
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except MemoryError:
-        _fail("out of memory; fit fewer rows or fewer quantile levels at a time")
+    except report.MENDABLE as error:
+        report.say(f"qtrend: {report.explain(error)}")
+        sys.exit(getattr(error, "exit_code", 1))
     except click.Abort:
         click.echo("qtrend: interrupted", err=True)
         # An orderly exit would tear the interpreter down under a running kernel.
         os._exit(128 + stops[-1])
     finally:
         signal.signal(signal.SIGTERM, usual)
-
-
-def _fail(message: str, status: int = 1) -> NoReturn:
-    click.echo(f"qtrend: {' '.join(message.split())}", err=True)
-    sys.exit(status)

@@ -2,12 +2,14 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
 _TABLES_NOT_WRITTEN = re.compile(r"\.(xls[mb]?|ods|json|feather|zip|bz2|xz|(xlsx|parquet)\.gz)$")
+WRITTEN_IMAGES = (".png", ".tif", ".tiff", ".npy")
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
@@ -69,13 +71,22 @@ def in_a_folder(path: Path | None) -> Path | None:
     return path
 
 
-def require_distinct(*paths: Path | None) -> None:
-    """No output may replace the input or another output."""
-    given = [path.resolve() for path in paths if path is not None]
-    for index, path in enumerate(given):
-        if any(
-            path == p or (path.exists() and p.exists() and path.samefile(p)) for p in given[:index]
-        ):
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in (*WRITTEN_IMAGES, ".jpg", ".jpeg")
+
+
+def require_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
+    """No output may replace an input or another output."""
+    taken = dict.fromkeys(map(_identity, filter(None, inputs)), "as an input and as an output")
+    for path in filter(None, outputs):
+        if (identity := _identity(path)) in taken:
             raise click.UsageError(
-                f"{path.name} is named twice; give each output a name of its own"
+                f"{path.name} is named twice, {taken[identity]}; give each output a name or a "
+                "folder of its own"
             )
+        taken[identity] = "as two outputs"
+
+
+def _identity(path: Path) -> object:
+    """The same for every link to a file."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from qtrend import ConvergenceError
 from qtrend.cli.output import whole_file
 
 if TYPE_CHECKING:
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 
 Draw = Callable[["Axes"], "Axes"]
 
+MENDABLE = click.ClickException, ValueError, ImportError, ConvergenceError, OSError, MemoryError
+"""The errors that are no fault of the program."""
+
 _MOST_LINES = 50
 _MOST_PANELS = 48
 
@@ -24,6 +28,16 @@ _MOST_PANELS = 48
 def say(*lines: str) -> None:
     for line in lines:
         click.echo(line, err=True)
+
+
+def explain(error: Exception) -> str:
+    """One line for an error that is `MENDABLE`."""
+    text = error.format_message() if isinstance(error, click.ClickException) else str(error)
+    if isinstance(error, OSError) and error.filename:
+        text = f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        text = "out of memory; fit fewer rows or fewer quantile levels at a time"
+    return " ".join(text.split())
 
 
 def count(number: int, noun: str) -> str:

@@ -81,7 +81,7 @@ def denoise(
     if plot_selection and ("bound" in given or not isinstance(given["lam"], str)):
         raise click.UsageError("--plot-selection needs a rule; give --lam auto")
     outputs = _name_outputs(output, given["tau"])
-    parameters.require_distinct(file, weights, *outputs.values(), plot, plot_selection)
+    parameters.require_distinct([file, weights], [*outputs.values(), plot, plot_selection])
 
     image = channels.mark_channels(images.read_image(file), channel_axis)
     if output:

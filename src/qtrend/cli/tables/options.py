@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from qtrend.cli import parameters
+from qtrend.cli import batch, parameters
 from qtrend.cli.options import FILE, Command, Decorator
 
 
@@ -46,11 +46,10 @@ _PATH: list[Decorator] = [
     ),
 ]
 _FILES: list[Decorator] = [
-    click.argument("file", type=FILE),
-    table_file(
-        "-o",
-        "--output",
-        help="A .csv, .tsv, .csv.gz, .xlsx or .parquet to write.  [default: standard output]",
+    batch.sources,
+    batch.output(
+        "A .csv, .tsv, .csv.gz, .xlsx or .parquet to write; for many files a folder, such as out/."
+        "  [default: standard output]"
     ),
     click.option(
         "--keep-formulas",
@@ -106,20 +105,20 @@ path = functools.partial(_apply, _PATH)
 
 
 def files(command: Command) -> Command:
-    """Adds FILE, -o and the options of reading, which reach the command as one `Files`."""
+    """Adds FILE..., -o and the options of reading. The command is run with a `Files` for each."""
 
-    @functools.wraps(command)
-    def run(file: Path, output: Path | None, keep_formulas: bool, **options: Any) -> None:
+    def run_one(source: Path, output: Path | None, options: dict[str, Any]) -> None:
         from qtrend.cli.tables.files import Files
         from qtrend.cli.tables.table import Settings
 
-        paths = [each for each in (output, *options.values()) if isinstance(each, Path)]
-        # Standard input and standard output share a name.
-        parameters.require_distinct(file if str(file) != "-" else None, *paths)
-        if output is None and Path("-") not in paths:
+        if output is None and Path("-") not in options.values():
             output = Path("-")
         settings = Settings(*(options.pop(each.name) for each in fields(Settings)))
-        command(Files(file, output, settings, keep_formulas), **options)
+        command(Files(source, output, settings, options.pop("keep_formulas")), **options)
+
+    @functools.wraps(command)
+    def run(sources: tuple[Path, ...], output: Path | None, **options: Any) -> None:
+        batch.run(run_one, sources, output, options)
 
     return _apply(_FILES, run)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from qtrend._core.extras import needs
+from qtrend.cli import parameters
 from qtrend.cli.tables.cells import as_text
 from qtrend.cli.tables.finding import Start, Wanted
 from qtrend.cli.tables.rows import TextRows
@@ -23,6 +24,11 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 def read_table(path: Path, wanted: Wanted, settings: Settings) -> Table:
     """The table that has the `wanted` columns. The path ``-`` is standard input."""
     suffix = path.suffix.lower()
+    if parameters.is_image(path):
+        raise ValueError(
+            f"{path.name} is an image, and this command reads tables; use qtrend denoise for its "
+            "noise, qtrend despike for its hot pixels or qtrend background for its baseline"
+        )
     if settings.sheet is not None and suffix not in _WORKBOOKS:
         raise ValueError(f"{path} is not a workbook; leave out --sheet")
     data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from qtrend._core.extras import needs
-from qtrend.cli import report
+from qtrend.cli import parameters, report
 from qtrend.cli.output import whole_file
 from qtrend.cli.tables.cells import as_text
 from qtrend.cli.tables.numbers import numbers_unless_labels, unit_of
@@ -34,6 +34,8 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 def check_writable(path: Path, rows: int, names: Sequence[str]) -> None:
     """Refuse, before any long work, what `write_table` could not do."""
     suffix = path.suffix.lower()
+    if parameters.is_image(path):
+        raise ValueError(f"{path.name} would be a table; end it in .csv, or draw one with --plot")
     if suffix == ".xlsx":
         with needs("tables", "Writing a workbook"):
             import openpyxl  # noqa: F401
