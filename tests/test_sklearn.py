@@ -73,7 +73,7 @@ def test_each_gives_the_fit_of_its_function_at_every_level(data, rng):
 
 def test_the_lasso_selects_features(data):
     X, y = data
-    selector = SelectFromModel(QuantileLasso(tau=[0.4, 0.6])).fit(X / X.std(), y)
+    selector = SelectFromModel(QuantileLasso(tau=[0.4, 0.6]), threshold="mean").fit(X / X.std(), y)
     assert selector.get_feature_names_out().tolist() == ["a"]
 
 

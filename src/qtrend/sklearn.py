@@ -105,7 +105,7 @@ class QuantileTrendFilter(_QuantileRegressor):
 
 
 class QuantileLasso(_QuantileRegressor):
-    """`qtrend.lasso`. X may be sparse, and is used as given: put a scaler before it.
+    """`qtrend.lasso`. X may be sparse.
 
     Examples
     --------
@@ -115,9 +115,16 @@ class QuantileLasso(_QuantileRegressor):
     """
 
     def __init__(
-        self, *, tau: Any = 0.5, lam: Any = "auto", bound: Any = None, intercept: bool = True
+        self,
+        *,
+        tau: Any = 0.5,
+        lam: Any = "auto",
+        bound: Any = None,
+        intercept: bool = True,
+        standardize: bool | None = None,
     ) -> None:
         self.tau, self.lam, self.bound, self.intercept = tau, lam, bound, intercept
+        self.standardize = standardize
 
     def _solve(self, X: Any, y: ArrayLike, **options: Any) -> Any:
         fit = qt.lasso(X, y, **options)

@@ -22,13 +22,15 @@ def problem(n, p, seed=0, used=3):
 
 def assert_optimal(X, y, fit, weights=None, intercept=True):
     lam = fit.lam if fit.bound is None else 0.0
+    spreads = X.std(axis=0) if fit.standardized else 1.0
+    X, coef = X / spreads, fit.coef * spreads
     best = oracle.optimum(X, y, fit.tau, lam, fit.bound, weights, intercept)
-    mine = oracle.objective(X, y, fit.coef, fit.intercept, fit.tau, lam, weights)
+    mine = oracle.objective(X, y, coef, fit.intercept, fit.tau, lam, weights)
     assert fit.objective == pytest.approx(mine, rel=1e-10, abs=1e-9)
     assert fit.objective == pytest.approx(best, rel=1e-8, abs=1e-8)
-    assert fit.roughness == pytest.approx(abs(fit.coef).sum())
+    assert fit.roughness == pytest.approx(abs(coef).sum())
     assert 0 <= fit.duality_gap <= 1e-8 * len(y)
-    np.testing.assert_allclose(fit.fitted, fit.intercept + X @ fit.coef, atol=1e-9)
+    np.testing.assert_allclose(fit.fitted, fit.intercept + X @ coef, atol=1e-9)
 
 
 @pytest.fixture(params=["whole", "in parts"])
@@ -203,18 +205,20 @@ def test_auto_keeps_noise_out_nine_times_in_ten(rng, tau):
 
 
 def test_auto_is_the_pivots_quantile_for_weights_too(rng):
-    X, y = problem(150, 40)
+    X, y = problem(150, 40)[0], np.zeros(150)
     weights = rng.uniform(0.1, 30, 150)
     pulls = weights * (0.2 - (rng.random((5000, 150)) < 0.2))
     for intercept in (True, False):
         columns = X + 1 - intercept * np.average(X + 1, axis=0, weights=weights)
         wanted = np.quantile(abs(pulls @ columns).max(axis=1), 0.9)
         for given in (X + 1, sparse.csr_array(X + 1)):
-            fit = qt.lasso(given, y, tau=0.2, weights=weights, intercept=intercept)
+            fit = qt.lasso(
+                given, y, tau=0.2, weights=weights, intercept=intercept, standardize=False
+            )
             assert fit.lam == pytest.approx(wanted, rel=0.12)
 
 
-@pytest.mark.parametrize(("rule", "most"), [("auto", 5), ("bic", 15), ("cv", 80)])
+@pytest.mark.parametrize(("rule", "most"), [("auto", 12), ("bic", 15), ("cv", 80)])
 def test_the_rules_find_the_columns_in_any_units_of_y(rule, most):
     X, y = problem(300, 500)
     fit, scaled = qt.lasso(X, y, lam=rule), qt.lasso(X, 255 * y + 1000, lam=rule)

@@ -9,11 +9,14 @@ import numpy as np
 from qtrend._core.arrays import Floats
 from qtrend._core.columns import Container
 from qtrend._core.fit import Fit, Fits, Path
+from qtrend._core.inference import coefficient_table
 from qtrend._core.matrix import is_sparse, read_matching
 from qtrend._core.selection import Selection
+from qtrend._lasso.errors import standard_errors
 from qtrend._lasso.problem import LinearProblem, Plane
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -25,6 +28,7 @@ class Layout:
     container: Container
     names: list[Any] | None
     count: int
+    standardized: bool
 
     def by_column(self, values: Floats, taus: Floats | None = None) -> Any:
         return Container(self.names, "coef").wrap(values, taus)
@@ -34,7 +38,8 @@ class LassoFit(Fit):
     """A certified linear quantile fit, as returned by `lasso`.
 
     Beside the attributes of every `Fit` it has `intercept`, and the `names` of the columns of X or
-    None. Its `roughness` is the sum of the absolute coefficients.
+    None. Its `roughness` is the sum of the absolute coefficients, each times its column's standard
+    deviation if the fit is `standardized`.
     """
 
     def __init__(
@@ -48,7 +53,9 @@ class LassoFit(Fit):
         super().__init__(plane, bound, selection)
         self._layout, self.names = layout, layout.names
         self._used, self._values, self.intercept = problem.coefficients(plane)
-        self._fitted = problem.at_every_row(plane, layout.y)
+        self._fitted, self.standardized = problem.at_every_row(plane, layout.y), layout.standardized
+        # Only a fit that has standard errors keeps X alive.
+        self._solved = (problem, plane) if plane.lam == 0.0 and bound is None else None
 
     @cached_property
     def coef(self) -> Any:
@@ -70,6 +77,23 @@ class LassoFit(Fit):
         matrix = read_matching(X, self.names, self._layout.count)
         return matrix.container.wrap(self._predict(matrix.values))
 
+    def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
+        """For ``lam=0``, each `coef` with its `std_error`, `lower` and `upper` ends and `p_value`.
+
+        The rows are taken to be independent; the spread of their noise may vary.
+        """
+        if self._solved is None:
+            raise ValueError(
+                "a penalised fit has no standard errors; fit the columns that you want with lam=0"
+            )
+        problem, plane = self._solved
+        if not np.array_equal(problem.at_every_row(plane, self._layout.y), self._fitted, True):
+            raise ValueError("X has been changed since the fit; fit it again")
+        errors, spare = standard_errors(problem, self.tau)
+        names = ["(intercept)", *(self.names or range(self._layout.count))][-len(errors) :]
+        coef = np.append(self.intercept, self._every_coef())[-len(errors) :]
+        return coefficient_table(names, coef, errors, spare, level)
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the largest coefficients."""
         from qtrend._lasso.plots import plot_coefficients
@@ -87,7 +111,8 @@ class LassoFit(Fit):
         return np.asarray(total + self.intercept)
 
     def __repr__(self) -> str:
-        return self._summary(f"{self._layout.count:,} columns", f"nonzero={len(self._used)}")
+        kind = "standardized columns" if self.standardized else "columns"
+        return self._summary(f"{self._layout.count:,} {kind}", f"nonzero={len(self._used)}")
 
 
 class LassoFits(Fits[LassoFit]):
@@ -102,6 +127,7 @@ class LassoFits(Fits[LassoFit]):
         super().__init__(fits)
         self._layout, self.names = fits[0]._layout, fits[0].names
         self.intercept = np.array([fit.intercept for fit in fits])
+        self.standardized = fits[0].standardized
         self.selection = self.selection if len(fits) == 1 else None
 
     @cached_property
@@ -124,6 +150,12 @@ class LassoFits(Fits[LassoFit]):
         matrix = read_matching(X, self.names, self._layout.count)
         values = np.column_stack([fit._predict(matrix.values) for fit in self._fits])
         return matrix.container.wrap(values, self.tau)
+
+    def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
+        """`LassoFit.summary` of each, under its tau."""
+        import pandas as pd
+
+        return pd.concat({fit.tau: fit.summary(level=level) for fit in self._fits}, names=["tau"])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the largest coefficients, side by side for each tau."""

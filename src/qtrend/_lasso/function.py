@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from qtrend._core import options
 from qtrend._core.parallel import in_threads
+from qtrend._core.problem import Rows
 from qtrend._core.request import Penalty, Request, Rule, SeveralTaus, Taus
 from qtrend._lasso.fit import LassoFit, LassoFits, LassoPath, Layout
-from qtrend._lasso.pivot import pivot_lam
+from qtrend._lasso.pivot import choose_default
 from qtrend._lasso.problem import LinearProblem, Plane
 from qtrend._lasso.rows import read_regression
 from qtrend._select.folds import row_folds
@@ -22,6 +23,7 @@ _PATH_LENGTH = 50
 
 class _Options(Penalty, total=False):
     intercept: bool
+    standardize: bool | None
 
 
 @overload
@@ -37,6 +39,7 @@ def lasso(
     bound: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     intercept: bool = True,
+    standardize: bool | None = None,
 ) -> LassoFit | LassoFits:
     """Fit a sparse linear model of a quantile, exactly.
 
@@ -47,22 +50,25 @@ def lasso(
     Parameters
     ----------
     X
-        Of shape (n, p): an array, a SciPy sparse matrix, or a pandas, polars or Arrow table. It is
-        used as given, so standardise columns that are in different units.
+        Of shape (n, p): an array, a SciPy sparse matrix, or a pandas, polars or Arrow table.
     y
         Of shape (n,). Rows with a missing y are left out of the fit and predicted by it.
     tau
         The quantile level, strictly between 0 and 1, or a sequence of them, each fitted alone.
     lam
         The price of coefficients, or one for each tau; larger leaves fewer, and 0 is plain quantile
-        regression. Or a rule that chooses it: ``"auto"``, which keeps out columns that only fit
-        noise, ``"bic"``, or ``"cv"``, which aims at prediction.
+        regression. Or a rule that chooses it: ``"auto"``, which lets in few columns that only
+        fit noise, ``"bic"``, or ``"cv"``, which aims at prediction.
     bound
         The largest sum of absolute coefficients, or one for each tau, in place of `lam`.
     weights
         One per row. A weight of 2 counts the row twice, and 0 leaves it out.
     intercept
         Whether to fit a constant, which is not penalised.
+    standardize
+        Whether each coefficient is priced by its column's standard deviation, so that units do not
+        matter. `coef` stays in your units. The default is yes if a rule chooses `lam`, and no if
+        you give a number or a bound.
 
     Returns
     -------
@@ -83,12 +89,11 @@ def lasso(
     (array([2., 0.]), 1.0)
     """
     request = Request.read(tau, lam, bound)
-    layout, problem = _prepare(X, y, weights, intercept)
+    layout, problem = _prepare(X, y, weights, intercept, standardize, request.rule is not None)
 
     def choose(taus: list[float]) -> Choice[Plane]:
         if request.rule == "auto":
-            weight = problem.rows.weight
-            return Choice([pivot_lam(problem.design, problem.chosen, weight, taus[0])], None)
+            return choose_default(problem, taus[0])
         folds = row_folds(problem.rows) if request.rule == "cv" else []
         return choose_lams(problem, taus, str(request.rule), folds)
 
@@ -108,6 +113,7 @@ def lasso_path(
     lams: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     intercept: bool = True,
+    standardize: bool | None = None,
 ) -> LassoPath:
     """Certified fits for a sequence of lam, each started from the one before.
 
@@ -117,6 +123,8 @@ def lasso_path(
         The values to fit, returned in this order; several tau share each. The default is 50 values
         that fall geometrically from where every coefficient is 0 to a tenth of that, or to a
         thousandth if there are more rows than columns.
+    standardize
+        The default is yes, unless you give `lams`.
 
     The other parameters are those of `lasso`.
 
@@ -128,7 +136,7 @@ def lasso_path(
            [2., 0.]])
     """
     request = Request.read(tau)
-    layout, problem = _prepare(X, y, weights, intercept)
+    layout, problem = _prepare(X, y, weights, intercept, standardize, lams is None)
     if lams is None:
         highest = max(map(problem.largest_lam, request.taus)) or 1.0
         reach = 1e-3 if len(problem.chosen) > layout.count else 0.1
@@ -142,7 +150,19 @@ def lasso_path(
     return LassoPath(grid.tolist(), [results[lam] for lam in grid])
 
 
-def _prepare(X: Any, y: Any, weights: Any, intercept: Any) -> tuple[Layout, LinearProblem]:
+def _prepare(
+    X: Any, y: Any, weights: Any, intercept: Any, standardize: Any, is_chosen: bool
+) -> tuple[Layout, LinearProblem]:
+    if not isinstance(standardize, bool | np.bool_ | None):
+        raise ValueError(f"standardize is {standardize!r}; give True, False or None")
+    standardize = is_chosen if standardize is None else bool(standardize)
     matrix, series, chosen, design = read_regression(X, y, weights, intercept)
-    layout = Layout(series.y, series.container, matrix.names, design.count)
-    return layout, LinearProblem(design, chosen, series.rows)
+    layout = Layout(series.y, series.container, matrix.names, design.count, standardize)
+    rows, costs = series.rows, np.ones(design.count)
+    if standardize:
+        deviations = design.standard_deviations(chosen, rows.weight)
+        costs = np.where(deviations > 0.0, deviations, 1.0)
+    if standardize and is_chosen:  # A rule's coins and folds follow the order of the rows.
+        order = np.lexsort((rows.y, design.unit_free_key(chosen, rows.weight, costs)))
+        chosen, rows = chosen[order], Rows(rows.y[order], rows.weight[order], np.arange(len(order)))
+    return layout, LinearProblem(design, chosen, rows, costs)

@@ -1,35 +1,81 @@
-"""The lam of Belloni and Chernozhukov (2011), which needs no fit and no model of the noise.
+"""The default lam, from the pivot of Belloni and Chernozhukov (2011), with no model of the noise.
 
 At the true plane each row pulls with τ or τ-1, by a coin toss that depends on nothing. Simulating
-the tosses gives the largest pull on any column that is due to noise alone.
+the tosses shows how hard noise alone pulls on the columns, and so how many a lam would let in.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from qtrend._core import progress
-from qtrend._core.arrays import Floats, Ints
-from qtrend._lasso.solvers.design import Design, SparseDesign
-from qtrend._select.noise import weight_unit
+from qtrend._core.arrays import Floats
+from qtrend._lasso.problem import LinearProblem, Plane
+from qtrend._lasso.solvers.design import SparseDesign
+from qtrend._select.noise import Noise, weight_unit
+from qtrend._select.solve import Choice
 
 _DRAWS, _LEVEL = 256, 0.9
+"""The first column must beat the strongest pull of noise in nine draws out of ten."""
+_FALSE_PER_TRUE, _MOST_FALSE_SHARE, _MOST_FALSE = 0.7, 0.15, 200
+"""Fewer false columns than this shrink the true ones by more than they save. `rules` in
+benchmarks/lasso.py measures both."""
+_STRIDE, _LOOK_AHEAD = 0.87, 0.65
+"""Three or four further fits look for a fall in the loss that would pass BIC's price."""
 _BLOCK_ENTRIES = 2**21
 
 
-def pivot_lam(design: Design, chosen: Ints, weight: Floats, tau: float) -> float:
-    """The lam that noise alone exceeds one time in ten."""
+def choose_default(problem: LinearProblem, tau: float) -> Choice[Plane]:
+    """Start where noise lets in no column. The more real ones appear, the more it may let in."""
+    lam, pulls = _noise_pulls(problem, tau)
+    plane, false = problem.solve(tau, lam), 1.0 - _LEVEL
+    noise = Noise(problem.rows, 0.0)
+    count = int(np.count_nonzero(problem.design.deviation))
+
+    def admitting(false: float) -> float:
+        """The lam at which noise alone pulls in this many of all the columns."""
+        rank = int(_DRAWS * min(false, _MOST_FALSE_SHARE * count))
+        return _three_digits(pulls[min(rank, len(pulls) - 1)])
+
+    def used(plane: Plane) -> int:
+        return len(problem.coefficients(plane)[0])
+
+    while used(plane):
+        true = max(used(plane) - false, 1.0)
+        wanted = _FALSE_PER_TRUE * true * count / max(count - true, 1.0)
+        if (lower := admitting(wanted)) >= 0.99 * lam:
+            break
+        lam, false, plane = lower, _FALSE_PER_TRUE * true, problem.solve(tau, lower, plane)
+
+    # Correlated columns can hide each other, and then show only by a fall in the loss.
+    best, ahead, price = plane, plane, math.log(max(noise.count, 2.0))
+    (scale,) = noise.scales(problem.fitted(plane), plane.freedom, [tau])
+    while scale and used(best) and ahead.lam > _LOOK_AHEAD * best.lam and used(ahead) < count:
+        ahead = problem.solve(tau, _three_digits(_STRIDE * ahead.lam), ahead)
+        fall = 2.0 * (best.loss - ahead.loss) / (scale * noise.unit)
+        best = ahead if fall > price * max(ahead.freedom - best.freedom, 1) else best
+    return Choice([best.lam], None, [best])
+
+
+def _three_digits(value: float) -> float:
+    """That is more than the simulation knows, and fewer than BLAS's threads can change."""
+    return float(f"{value:.3g}")
+
+
+def _noise_pulls(problem: LinearProblem, tau: float) -> tuple[float, Floats]:
+    """The lam that noise exceeds one time in ten, and the strongest pulls of all draws, falling."""
+    design, chosen, weight = problem.design, problem.chosen, problem.rows.weight
     unit, is_counted = weight_unit(weight)
     # With less than one row beyond the quantile, the loss only shrinks with tau, and so must lam.
     rarest = min(unit / float(weight.sum()), 0.5)
     shrink = min(tau / rarest, (1.0 - tau) / rarest, 1.0)
     tau = min(max(tau, rarest), 1.0 - rarest)
-    widest = float(design.scale[design.deviation.argmax()])
-    scale = design.scale / widest * (design.deviation > 0.0)
+    scale = design.scale / problem.costs * (design.deviation > 0.0) * unit * shrink
     # The intercept takes up each column's mean.
     means = design.transposed(chosen, weight / weight.sum())[: design.count] * design.has_intercept
-    largest = np.zeros(_DRAWS)
+    largest, strongest = np.zeros(_DRAWS), np.zeros(0)
     width = min(design.count, _BLOCK_ENTRIES // _DRAWS)
     height = _BLOCK_ENTRIES // (
         _DRAWS if isinstance(design, SparseDesign) else max(width, 4 * _DRAWS)
@@ -48,9 +94,10 @@ def pivot_lam(design: Design, chosen: Ints, weight: Floats, tau: float) -> float
         np.abs(pulls, out=pulls)
         pulls *= scale[columns, None]
         largest = np.maximum(largest, pulls.max(axis=0))
-    largest.sort()
-    # Three digits are more than the simulation knows, and fewer than BLAS's threads can change.
-    return float(f"{largest[int(_LEVEL * _DRAWS)]:.3g}") * unit * widest * shrink
+        strongest = np.append(strongest, pulls)
+        if (surplus := len(strongest) - _MOST_FALSE * _DRAWS) > 0:
+            strongest = np.partition(strongest, surplus)[surplus:]
+    return _three_digits(np.sort(largest)[int(_LEVEL * _DRAWS)]), np.sort(strongest)[::-1]
 
 
 def _toss(coins: tuple[Generator, Generator], weight: Floats, is_counted: bool, tau: float) -> Any:

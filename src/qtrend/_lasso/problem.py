@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -25,16 +25,17 @@ class Plane(Solution):
 
 
 class LinearProblem(Problem[Plane]):
-    """A `Problem` whose `rows` are the rows `chosen` of a design."""
+    """A `Problem` on the rows `chosen` of a design. Its roughness is Σ costs·|coef|."""
 
     lam_step = 1.5
     knot_worth = 1.0
     noise_steps = 0  # The range ends where the first column comes in, noise or not.
 
     def __init__(
-        self, design: Design, chosen: Ints, rows: Rows, level: float | None = None
+        self, design: Design, chosen: Ints, rows: Rows, costs: Floats, level: float | None = None
     ) -> None:
         self.design, self.chosen, self._rows = design, chosen, rows
+        self.costs = costs
         if level is None:
             level = (
                 float(np.sort(rows.y[:255])[min(len(rows.y), 255) // 2])
@@ -43,7 +44,7 @@ class LinearProblem(Problem[Plane]):
             )
         self._level = level
         self._program = Regression(design, chosen, rows.y - level, rows.weight)
-        self._flat_start = cache(self._program.flat_start)
+        self._flat_starts: dict[float, tuple[Vertex, tuple[Floats, Floats]]] = {}
 
     @property
     def rows(self) -> Rows:
@@ -53,16 +54,21 @@ class LinearProblem(Problem[Plane]):
     def local_scale(self) -> float:
         return self._program.misfit(np.zeros(0, np.int64), np.zeros(0)).tolerance.scale or 1.0
 
+    def _flat_start(self, tau: float) -> tuple[Vertex, tuple[Floats, Floats]]:
+        if tau not in self._flat_starts:
+            self._flat_starts[tau] = self._program.flat_start(tau)
+        return self._flat_starts[tau]
+
     def lam_range(self, tau: float) -> tuple[float, float]:
         highest = self.largest_lam(tau) or 1.0
-        deviations = self.design.deviation[self.design.deviation > 0.0]
+        deviations = (self.design.deviation / self.costs)[self.design.deviation > 0.0]
         noise = math.sqrt(np.square(self.rows.weight).sum()) * deviations.min(initial=math.inf)
         return 1e-3 * min(highest, float(noise)), highest
 
     def largest_lam(self, tau: float) -> float:
         """From here up every coefficient is 0. If y is tied at its quantile, less may do."""
         products = self._flat_start(tau)[1][1][: self.design.count]
-        return float(np.abs(products * self.design.scale).max())
+        return float(np.abs(products * self.design.scale / self.costs).max())
 
     def guess_lam(self, tau: float, bound: float) -> float:
         return self.largest_lam(tau) / 2.0
@@ -72,7 +78,7 @@ class LinearProblem(Problem[Plane]):
     ) -> Plane:
         design, largest = self.design, self.largest_lam(tau)
         prices = np.zeros(design.width)
-        prices[: design.count] = min(lam, largest) / design.scale
+        prices[: design.count] = min(lam, largest) * self.costs / design.scale
         sifting = Sifting(self._program, tau, prices)
         if start is None or start.vertex is None or start.roughness == 0.0 or lam >= largest:
             outcome = sifting.solve(*self._flat_start(tau))
@@ -122,10 +128,11 @@ class LinearProblem(Problem[Plane]):
         rows = replace(
             self.rows, y=self.rows.y[kept], weight=weight[kept], site=np.arange(len(kept))
         )
-        return LinearProblem(self.design, self.chosen[kept], rows, self._level)
+        return LinearProblem(self.design, self.chosen[kept], rows, self.costs, self._level)
 
     def with_y(self, y: Floats) -> "LinearProblem":
-        return LinearProblem(self.design, self.chosen, replace(self.rows, y=y), self._level)
+        rows = replace(self.rows, y=y)
+        return LinearProblem(self.design, self.chosen, rows, self.costs, self._level)
 
     def mix(self, first: Plane, second: Plane, share: float) -> Plane:
         columns, place = np.unique(np.r_[first.columns, second.columns], return_inverse=True)
@@ -135,12 +142,12 @@ class LinearProblem(Problem[Plane]):
         return self._plane(first.tau, columns, coef, loss)
 
     def _plane(self, tau: float, columns: Ints, coef: Floats, loss: float) -> Plane:
-        used = self._in_use(columns, coef)[1]
+        places, used = self._in_use(columns, coef)
         return Plane(
             tau=tau,
             lam=0.0,
             loss=loss,
-            roughness=float(np.abs(used).sum()),
+            roughness=float(np.abs(used * self.costs[places]).sum()),
             freedom=max(len(used) + self.design.has_intercept, 1),
             columns=columns,
             coef=coef,

@@ -40,6 +40,19 @@ class Design:
         sums[self.count :] = values.sum()
         return sums
 
+    def standard_deviations(self, rows: Ints, weight: Floats) -> Floats:
+        """Of the columns of X: about their means, or without an intercept about 0."""
+        share = weight / weight.sum()
+        means = self._column_sums(rows, share, False) * self.has_intercept
+        return np.sqrt(np.maximum(self._column_sums(rows, share, True) - means**2, 0.0))
+
+    def unit_free_key(self, rows: Ints, weight: Floats, deviations: Floats) -> Floats:
+        """A number for each of `rows` that their columns' units and offsets do not change."""
+        factors = np.random.default_rng(0).uniform(1.0, 2.0, self.count) / deviations
+        keys = self._row_sums(np.arange(self.count), factors, False)[rows]
+        keys -= np.average(keys, weights=weight) * self.has_intercept
+        return keys.round(6)
+
     def leverage(self, columns: Ints) -> Floats:
         """The length of every row on the rising `columns`."""
         real = columns[: columns.searchsorted(self.count)]

@@ -35,7 +35,11 @@ class RegressionTable:
         # pandas and R save row numbers as a column without a name.
         found = {each: read(table, each) if x or each.name.strip() else None for each in columns}
         self.labels = [table.title(each) for each, values in found.items() if values is None]
-        self.X = self._frame({each: values for each, values in found.items() if values is not None})
+        predictors = {each: values for each, values in found.items() if values is not None}
+        if options.pop("drop_incomplete", False):
+            self.used &= ~np.isnan(list(predictors.values())).any(axis=0)
+            self.y = np.where(self.used, self.y, np.nan)
+        self.X = self._frame(predictors)
 
     def _frame(self, predictors: Mapping[Column, Floats]) -> pd.DataFrame:
         if not predictors:
@@ -48,7 +52,7 @@ class RegressionTable:
             )
         for column, values in predictors.items():
             if (gaps := np.isnan(values) & self.used).any():
-                remedy = "fill it in, delete the row, or leave the column out with --exclude"
+                remedy = "fill it in, give --drop-incomplete, or leave the column out with --exclude"
                 raise column.complaint(int(gaps.argmax()), f"is missing; {remedy}")
         return pd.DataFrame(np.array(list(predictors.values())).T, columns=names, copy=False)
 
