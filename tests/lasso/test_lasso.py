@@ -254,3 +254,11 @@ def test_recorded_data_as_they_are(data_file, name):
     y = X.pop(X.columns[0]).to_numpy()
     for lam in ("auto", 0.3):
         assert_optimal(X.to_numpy(), y, qt.lasso(X.to_numpy(), y, tau=0.25, lam=lam))
+
+
+@pytest.mark.parametrize("tau", [0.5, 0.8])
+def test_long_tied_counts_agree_with_highs_alone_and_on_a_path(rng, tau):
+    X = rng.integers(1, 4, (4000, 12)) * (rng.random((4000, 12)) < 0.3)
+    y = rng.poisson(1 + X[:, 0] + 0.3 * X[:, 1]).astype(float)
+    for fit in qt.lasso(X, y, tau=tau, lam=20), qt.lasso_path(X, y, tau=tau, lams=[200, 5])[1]:
+        assert_optimal(X, y, fit)

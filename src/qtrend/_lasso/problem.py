@@ -14,6 +14,9 @@ from qtrend._lasso.solvers.design import Design
 from qtrend._lasso.solvers.regression import Regression, Vertex
 from qtrend._lasso.solvers.sifting import Sifting
 
+_MANY_ROWS, _DITHER = 3000, 0.1
+"""Under this many rows, a round holds most of them anyway. The dither is in scales of the noise."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plane(Solution):
@@ -54,6 +57,15 @@ class LinearProblem(Problem[Plane]):
     def local_scale(self) -> float:
         return self._program.misfit(np.zeros(0, np.int64), np.zeros(0)).tolerance.scale or 1.0
 
+    @cached_property
+    def _dithered(self) -> Regression | None:
+        """For a long y with many ties."""
+        program = self._program
+        sample = program.y[:: len(program.y) // 255 + 1]
+        if len(program.y) < _MANY_ROWS or len(np.unique(sample)) > 0.8 * len(sample):
+            return None
+        return replace(program, y=program.y + _DITHER * self.local_scale * program.jitter)
+
     def _flat_start(self, tau: float) -> tuple[Vertex, tuple[Floats, Floats]]:
         if tau not in self._flat_starts:
             self._flat_starts[tau] = self._program.flat_start(tau)
@@ -79,11 +91,19 @@ class LinearProblem(Problem[Plane]):
         design, largest = self.design, self.largest_lam(tau)
         prices = np.zeros(design.width)
         prices[: design.count] = min(lam, largest) * self.costs / design.scale
+        is_warm = start is not None and start.roughness > 0.0 and lam < largest
+        vertex, steps = start.vertex if start is not None and is_warm else None, 0
+        if lam < largest and self._dithered is not None:
+            # Tied rows hide the others from a round's choice of those near the plane. A small
+            # dither parts them, and its vertex is nearly always optimal without it too.
+            dither, untied = _DITHER * self.local_scale, Sifting(self._dithered, tau, prices)
+            shifted = vertex and self._dithered.shifted(vertex, dither)
+            near = (
+                untied.solve(shifted) if shifted else untied.solve(*self._dithered.flat_start(tau))
+            )
+            vertex, steps = self._program.shifted(near.vertex, -dither), near.steps
         sifting = Sifting(self._program, tau, prices)
-        if start is None or start.vertex is None or start.roughness == 0.0 or lam >= largest:
-            outcome = sifting.solve(*self._flat_start(tau))
-        else:
-            outcome = sifting.solve(start.vertex)
+        outcome = sifting.solve(vertex) if vertex else sifting.solve(*self._flat_start(tau))
         if not outcome.is_optimal:
             raise ConvergenceError(
                 f"no fit could be certified: the duality gap stopped at {outcome.gap:.3g}, above "
@@ -92,7 +112,7 @@ class LinearProblem(Problem[Plane]):
             )
         vertex = outcome.vertex
         plane = self._plane(tau, vertex.columns, vertex.coef, outcome.loss)
-        plane = replace(plane, solver="simplex", steps=outcome.steps)
+        plane = replace(plane, solver="simplex", steps=steps + outcome.steps)
         return replace(plane, lam=lam, gap=outcome.gap, allowance=outcome.allowance, vertex=vertex)
 
     def fitted(self, solution: Plane) -> Floats:

@@ -1,6 +1,6 @@
 """Penalised quantile regression as a program on a `Design`, and the check of an answer to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -99,6 +99,12 @@ class Regression:
         sample = np.sort(np.abs(missed[:: len(missed) // _SAMPLE + 1]))
         scale = float(sample[(len(sample) - 1) // 2]) if len(sample) else 0.0
         return Misfit(residuals, Tolerance(scale, self.rounding(coef), self.total_weight))
+
+    def shifted(self, vertex: Vertex, amount: float) -> Vertex:
+        """The plane through the same rows, once y has gained this `amount` of the jitter."""
+        change = amount * vertex.jitter_coef
+        coef = vertex.coef + change
+        return replace(vertex, coef=np.where(np.abs(coef) <= self.rounding(change), 0.0, coef))
 
     def flat_start(self, tau: float) -> tuple[Vertex, tuple[Floats, Floats]]:
         """The best fit by the intercept alone; its dual, and the products with that."""
