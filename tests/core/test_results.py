@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import usual_lam, wave
@@ -102,7 +103,8 @@ def test_several_levels_plot_as_a_fan_in_the_callers_zone(ax):
     times = pd.date_range("2024-01-01 09:00", periods=200, freq="min", tz="Asia/Tokyo")
     qt.trend_filter(wave(200), x=times, tau=[0.9, 0.1, 0.5, 0.3, 0.7]).plot(ax)
     ax.figure.draw_without_rendering()
-    assert (len(ax.lines), len(ax.collections)) == (6, 2)
+    bands = [each for each in ax.collections if isinstance(each, PolyCollection)]
+    assert (len(ax.lines), len(bands)) == (6, 2)
     assert "10:00" in [label.get_text() for label in ax.get_xticklabels()]
 
 

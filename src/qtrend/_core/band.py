@@ -1,5 +1,6 @@
 """New points against the curves of several levels, whatever the estimator."""
 
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from qtrend._core.arrays import EPSILON, Floats
 from qtrend._core.columns import Container, as_floats, require_in_range, require_same_rows
-from qtrend._core.options import read_number
+from qtrend._core.options import NO_LIMITS, read_number
 from qtrend._core.transform import Transform
 
 _DEVIATIONS, _LEAST_FENCE = 5.0, 0.5
@@ -19,6 +20,7 @@ class Band:
 
     tau: Floats
     _transform = Transform()
+    _limits = NO_LIMITS
     _least_width = 0.0
     """On the scale of the fit. Curves can touch, and a band is never taken as narrower."""
 
@@ -32,7 +34,13 @@ class Band:
         so fit levels as far out as you need to read. One x may serve many y, or one y many x.
         """
         require_band("centiles", self.tau)
-        return self._judge(y, x, lambda values, curves: levels_of(values, curves, self.tau))
+        low, high = self._transform.unchecked(np.array(self._limits))
+
+        def judge(values: Floats, curves: Floats) -> Floats:
+            levels = levels_of(values, curves, self.tau)
+            return np.select([values < low, values >= high], [0.0, 1.0], levels)
+
+        return self._judge(y, x, judge)
 
     def outliers(self, *, y: Any, x: Any, fence: float | None = None) -> Any:
         """For each new point, whether it is over `fence` widths outside the outermost curves."""
@@ -46,22 +54,26 @@ class Band:
 
         return self._judge(y, x, judge)
 
-    def _judge(self, y: Any, x: Any, judge: Any) -> Any:
+    def _judge(self, y: Any, x: Any, judge: Callable[[Floats, Floats], Any]) -> Any:
         """`judge` takes y and the rising curves at it, both on the scale of the fit."""
-        values = as_floats("y", y if np.ndim(y) else [y])
-        require_in_range("y", values)
-        curves = np.asarray(self.predict(x))
-        if curves.ndim > 2:
-            raise ValueError(f"x has shape {curves.shape[:-1]}; give one column, of shape (n,)")
-        is_single = curves.ndim == 1 and not np.ndim(y)
-        if curves.ndim == 2 and np.ndim(y):
-            require_same_rows("x", x, len(curves), y, len(values))
-        count = len(values) if np.ndim(y) or is_single else len(curves)
-        curves = np.broadcast_to(np.sort(curves, axis=-1), (count, len(self.tau)))
-        scale = self._transform.unchecked
-        with np.errstate(all="ignore"):  # Far from the data, a curve may be infinite.
-            answer = judge(np.broadcast_to(scale(values), count), scale(curves))
-        return answer.item() if is_single else Container.of(y if np.ndim(y) else x).wrap(answer)
+        scale, curves = self._transform.unchecked, np.sort(np.asarray(self.predict(x)), axis=-1)
+        return judge_points(y, x, curves, lambda values, at: judge(scale(values), scale(at)))
+
+
+def judge_points(y: Any, x: Any, known: Floats, judge: Callable[[Floats, Floats], Any]) -> Any:
+    """Pairs each y with its row of what is `known` at x, and lays the answers out like y."""
+    values = as_floats("y", y if np.ndim(y) else [y])
+    require_in_range("y", values)
+    if known.ndim > 2:
+        raise ValueError(f"x has shape {known.shape[:-1]}; give one column, of shape (n,)")
+    is_single = known.ndim == 1 and not np.ndim(y)
+    if known.ndim == 2 and np.ndim(y):
+        require_same_rows("x", x, len(known), y, len(values))
+    count = len(values) if np.ndim(y) or is_single else len(known)
+    rows = np.broadcast_to(known, (count, known.shape[-1]))
+    with np.errstate(all="ignore"):  # Curves may meet, and far from the data be infinite.
+        answer = judge(np.broadcast_to(values, count), rows)
+    return answer.item() if is_single else Container.of(y if np.ndim(y) else x).wrap(answer)
 
 
 def require_band(purpose: str, taus: Floats) -> None:

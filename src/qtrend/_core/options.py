@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,7 +15,9 @@ from qtrend._core.series import Series
 
 MAX_ORDER = 6
 MAX_LEVELS = 999
-_SHAPES = {
+MAX_DERIVATIVE = 100
+NO_LIMITS = -math.inf, math.inf
+SHAPES = {
     "monotone": (1, {"increasing": 1, "decreasing": -1}),
     "curvature": (2, {"convex": 1, "concave": -1}),
 }
@@ -27,6 +30,31 @@ def read_order(order: Any, highest: int = MAX_ORDER) -> int:
             "(1 is piecewise constant, 2 linear, 3 quadratic)"
         )
     return int(order)
+
+
+def read_derivative(derivative: Any) -> int:
+    if not isinstance(derivative, Integral) or not 0 <= int(derivative) <= MAX_DERIVATIVE:
+        raise ValueError(
+            f"derivative is {derivative!r}; give 0 for the curve, 1 for its slope, "
+            f"and so on up to {MAX_DERIVATIVE}"
+        )
+    return int(derivative)
+
+
+def read_limits(limits: Any) -> tuple[float, float]:
+    if limits is None:
+        return NO_LIMITS
+    with suppress(TypeError, ValueError):
+        low, high = (
+            open_end if end is None else end
+            for end, open_end in zip(limits, NO_LIMITS, strict=True)
+        )
+        if isinstance(low, Real) and isinstance(high, Real) and low < high:
+            return float(low), float(high)
+    raise ValueError(
+        f"limits is {limits!r}; give a lower and a higher number, or None for no limit, "
+        "as in (0, None)"
+    )
 
 
 def read_extent(name: str, value: Any) -> Any:
@@ -44,6 +72,10 @@ def read_number(name: str, value: Any, wanted: str, is_allowed: Callable[[float]
     if not (isinstance(value, Real) and math.isfinite(value) and is_allowed(float(value))):
         raise ValueError(f"{name} is {value!r}; give one number {wanted}")
     return float(value)
+
+
+def read_strictness(strictness: Any) -> float:
+    return read_number("strictness", strictness, "above 0, such as 2", lambda each: each > 0.0)
 
 
 def read_taus(tau: Any) -> Floats:
@@ -78,7 +110,7 @@ def read_shapes(**choices: Any) -> dict[int, int]:
     """The sign that each constrained level of divided difference must have."""
     signs = {}
     for name, choice in choices.items():
-        level, meanings = _SHAPES[name]
+        level, meanings = SHAPES[name]
         if choice is None:
             continue
         signs[level] = meanings[read_word(name, choice, meanings)]

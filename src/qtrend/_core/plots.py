@@ -8,14 +8,21 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from qtrend._core.arrays import Floats
+from qtrend._core.arrays import Flags, Floats
 from qtrend._core.axis import Axis, CalendarAxis, TimeAxis
 from qtrend._core.series import Series
 
+_FLAG = "#e66100"
+"""Orange, which no curve of a fan has."""
+
 
 def finish(ax: Axes, series: Series, title: str, note: str) -> Axes:
-    ax.set_title(title + note, loc="left", fontsize="medium")
-    _label(ax, series.axis, series.x_name, series.container.name)
+    return caption(ax, series.axis, series.x_name, series.container.name, title + note)
+
+
+def caption(ax: Axes, axis: Axis, x_name: Any, y_name: Any, title: str) -> Axes:
+    ax.set_title(title, loc="left", fontsize="medium")
+    _label(ax, axis, x_name, y_name)
     ax.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0), frameon=False)
     return ax
 
@@ -61,6 +68,21 @@ def frame_the_bulk(ax: Axes, y: Floats, curves: Floats) -> str:
     low, high = min(low, inside.min()), max(high, inside.max())
     ax.set_ylim(low - 0.03 * (high - low), high + 0.03 * (high - low))
     return f"; {len(y) - len(inside):,} of {len(y):,} points lie outside the frame"
+
+
+def mark_rows(ax: Axes, x: Any, y: Floats, is_flagged: Flags) -> None:
+    """Ring the flagged rows. Any row beyond the frame is an arrowhead on its edge."""
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high)
+    is_outside, label = (y < low) | (y > high), f"outliers ({is_flagged.sum():,})"
+    style: dict[str, Any] = {"clip_on": False, "rasterized": True, "zorder": 4}
+    if is_flagged.any():
+        rows = is_flagged & ~is_outside
+        ax.scatter(x[rows], y[rows], 26, facecolors="none", edgecolors=_FLAG, label=label, **style)
+    for beyond, edge, marker in (y < low, low, "v"), (y > high, high, "^"):
+        for rows, colour in (beyond & ~is_flagged, "0.5"), (beyond & is_flagged, _FLAG):
+            if rows.any():
+                ax.scatter(x[rows], np.full(rows.sum(), edge), 26, colour, marker=marker, **style)
 
 
 def _label(ax: Axes, axis: Axis, x_name: Any, y_name: Any) -> None:

@@ -188,6 +188,18 @@ def label_field(label: Any) -> Any:
     raise ValueError(f"the name {label!r} cannot be saved; turn it into text or a number")
 
 
+def title_field(name: Any) -> Any:
+    """The name of x or y. It only labels results, so any name will do."""
+    try:
+        return label_field(name)
+    except ValueError:
+        return str(name)
+
+
+def needs_rows(what: str) -> str:
+    return f"{what} needs the rows, and a saved model holds none; fit the data again"
+
+
 def fit_fields(fit: Fit) -> Fields:
     """What every `Fit` has, apart from its `selection`."""
     return {

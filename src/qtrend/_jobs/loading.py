@@ -8,6 +8,7 @@ from qtrend._core import saving
 # By name, so that loading one kind does not import the solvers of the others.
 _READERS = {
     "trend": "qtrend._trend.saved:read_trend",
+    "trends": "qtrend._trend.saved:read_trends",
 }
 
 

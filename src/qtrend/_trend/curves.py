@@ -20,7 +20,7 @@ def pose(series: Series, form: Form) -> TrendProblem:
 
 @dataclass(frozen=True)
 class Curves:
-    """`trends` rise in tau."""
+    """`trends` rise in tau. They and `series` are on the scale of the fit, after any transform."""
 
     series: Series
     form: Form

@@ -1,66 +1,53 @@
 """Trends for several quantile levels, and for several lams."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from qtrend._core.arrays import Flags, Floats
+from qtrend._core.band import Band, judge_points, read_fence
 from qtrend._core.fit import Fits, Path
-from qtrend._core.options import read_number
-from qtrend._trend.curves import Curves
+from qtrend._trend.contents import Contents
 from qtrend._trend.fit import TrendFit
-from qtrend._trend.outliers import beyond_fences, usual_fence
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from qtrend._trend.view import TrendView
 
 
-class QuantileFits(Fits[TrendFit]):
+class QuantileFits(TrendView, Band, Fits[TrendFit]):
     """The fit for each tau, in the order given: ``fits[0.05]`` is a `TrendFit`.
 
     `tau`, `lam`, `loss` and `roughness` are arrays, and `objective` and `duality_gap` are totals.
     `order`, `description`, `x_unit` and `selection` are those of every member.
     """
 
-    def __init__(self, curves: Curves, members: list[int], fits: list[TrendFit]) -> None:
-        super().__init__(fits)
-        self._curves, self._members = curves, members
-        self.order, self.description = fits[0].order, fits[0].description
-        self.x_unit = fits[0].x_unit
+    def __init__(self, contents: Contents, members: list[int]) -> None:
+        Fits.__init__(self, [TrendFit(contents, k) for k in members])
+        TrendView.__init__(self, contents, members, self.tau)
+        self._transform, self._limits = contents.form.transform, contents.form.limits
 
-    @cached_property
-    def fitted(self) -> Any:
-        """One column per tau: an array, or a DataFrame if y was a Series."""
-        return self._curves.series.container.wrap(self._curves.at_rows(self._members), self.tau)
+    def outliers(self, *, y: Any = None, x: Any = None, fence: float | None = None) -> Any:
+        """For each row, or each new point (`x`, `y`), whether it lies far outside the band.
 
-    @cached_property
-    def residuals(self) -> Any:
-        series = self._curves.series
-        return series.container.wrap(series.y[:, None] - np.asarray(self.fitted), self.tau)
-
-    def predict(self, x: Any, derivative: int = 0) -> Any:
-        """As `TrendFit.predict`, with tau on a last axis."""
-        return self._curves.model.predict(x, self._members, derivative, self.tau)
-
-    def outliers(self, *, fence: float | None = None) -> Any:
-        """For each row of y, whether it lies far outside the band of the outermost curves.
-
-        Far is more than `fence` times the band's width there; with the quartiles, 1.5 and 3 are
-        Tukey's fences. The default suits the levels: for normal noise it lies five standard
-        deviations out. A burst that pries the band open is judged by the band on either side.
+        Far is more than `fence` times the width between the outermost curves, on the scale of any
+        transform; with the quartiles, 1.5 and 3 are Tukey's fences. The default suits the levels:
+        for normal noise it lies five standard deviations out.
         """
-        if len(self) < 2:
-            raise ValueError("outliers need a band; fit two levels, such as tau=[0.05, 0.95]")
-        if fence is None:
-            fence = usual_fence(self.tau.min(), self.tau.max())
-        fence = read_number("fence", fence, "from 0, in widths of the band", lambda f: f >= 0.0)
-        return self._curves.series.container.wrap(beyond_fences(self._curves, fence))
+        widths = read_fence(fence, self.tau)
+        fence = None if fence is None else widths
+        if y is None and x is None:
+            rows = self._contents.with_rows("outliers without y and x")
+            return rows.curves.series.container.wrap(rows.flags(fence))
+        if y is None or x is None:
+            raise ValueError("only one of y and x is given; give both, or for the rows neither")
+        model, fences = self._contents.model, self._contents.fences
+        positions = model.positions(x)
+        band = model.at(positions, [0, len(self) - 1]).clip(*model.form.fitted_limits)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the data and a fan of the curves."""
-        from qtrend._trend.plots import plot_curves
+        def judge(values: Floats, known: Floats) -> Flags:
+            assert fences is not None
+            return fences.flag(known[:, 0], self._transform.unchecked(values), known[:, 1:], fence)
 
-        return plot_curves(self._curves, sorted(self._members), self.description, ax)
+        known = np.column_stack([positions, band]).reshape((*np.shape(x), 3))
+        return judge_points(y, x, known, judge)
 
 
 class TrendPath(Path[TrendFit | QuantileFits]):

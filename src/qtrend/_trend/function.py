@@ -12,10 +12,12 @@ from qtrend._core.axis import Axis
 from qtrend._core.request import Request, Rule, SeveralTaus, Taus
 from qtrend._core.selection import Selection
 from qtrend._core.series import Positions, Series, read_series
+from qtrend._core.transform import Transform, TransformName
 from qtrend._select.folds import block_folds
 from qtrend._select.path import default_lams, solve_path
 from qtrend._select.rules import choose_lams
 from qtrend._select.solve import Choice, solve_levels
+from qtrend._trend.contents import FittedContents
 from qtrend._trend.curves import Curves, pose
 from qtrend._trend.fit import TrendFit
 from qtrend._trend.fits import QuantileFits, TrendPath
@@ -24,6 +26,7 @@ from qtrend._trend.task import Trend
 
 Monotone = Literal["increasing", "decreasing"] | None
 Curvature = Literal["convex", "concave"] | None
+Limits = tuple[float | None, float | None] | None
 
 
 class TrendOptions(TypedDict, total=False):
@@ -35,6 +38,8 @@ class TrendOptions(TypedDict, total=False):
     monotone: Monotone
     curvature: Curvature
     noncrossing: bool
+    transform: TransformName
+    limits: Limits
     cv_block: Any
     cv_splits: Any
 
@@ -62,6 +67,8 @@ def trend_filter(
     monotone: Monotone = None,
     curvature: Curvature = None,
     noncrossing: bool = True,
+    transform: TransformName = None,
+    limits: Limits = None,
     cv_block: Any = None,
     cv_splits: Any = None,
 ) -> TrendFit | QuantileFits:
@@ -94,6 +101,12 @@ def trend_filter(
         quantile regression.
     noncrossing
         Whether several levels are fitted jointly, so that they never cross.
+    transform
+        ``"log"``, ``"log1p"`` or ``"sqrt"``: the scale of y on which the curves are fitted. They
+        come back in the units of y, and are never negative.
+    limits
+        The least and greatest value that y can take, such as ``(0, None)``. Curves, predictions
+        and forecasts are held within them.
     cv_block
         For ``lam="cv"``, the length in x of each held-out block, or a duration such as ``"10min"``.
         The default is about the square root of the number of distinct x.
@@ -119,7 +132,19 @@ def trend_filter(
     >>> fit.predict([3, 12]).round(6) + 0
     array([3., 0.])
     """
-    plan = TrendPlan(tau, order, lam, bound, monotone, curvature, noncrossing, cv_block, cv_splits)
+    plan = TrendPlan(
+        tau,
+        order,
+        lam,
+        bound,
+        monotone,
+        curvature,
+        noncrossing,
+        transform,
+        limits,
+        cv_block,
+        cv_splits,
+    )
     return plan.fit(read_series(y, x, weights))
 
 
@@ -134,6 +159,8 @@ def trend_path(
     monotone: Monotone = None,
     curvature: Curvature = None,
     noncrossing: bool = True,
+    transform: TransformName = None,
+    limits: Limits = None,
 ) -> TrendPath:
     """Certified fits for a sequence of lam, each started from the one before.
 
@@ -151,13 +178,14 @@ def trend_path(
     >>> [len(fit.knots) for fit in path]
     [0, 1]
     """
-    plan = TrendPlan(tau, order, monotone=monotone, curvature=curvature, noncrossing=noncrossing)
-    series = read_series(y, x, weights)
+    plan = TrendPlan(tau, order, "auto", None, monotone, curvature, noncrossing, transform, limits)
+    observed = read_series(y, x, weights)
+    series = plan.transformed(observed)
     problem, taus = pose(series, plan.form), plan.request.taus
     grid = default_lams(problem, taus) if lams is None else options.read_amounts("lams", lams)
     fits = {}
     for lam, separate in solve_path(problem, taus, grid):
-        fits[lam] = plan.result(Curves.of(series, plan.form, problem, separate), None)
+        fits[lam] = plan.result(Curves.of(series, plan.form, problem, separate), observed, None)
     return TrendPath(grid.tolist(), [fits[lam] for lam in grid])
 
 
@@ -173,12 +201,17 @@ class TrendPlan:
         monotone: Any = None,
         curvature: Any = None,
         noncrossing: bool = True,
+        transform: Any = None,
+        limits: Any = None,
         cv_block: Any = None,
         cv_splits: Any = None,
     ) -> None:
         self.request, order = Request.read(tau, lam, bound), options.read_order(order)
         signs = options.read_shapes(monotone=monotone, curvature=curvature)
-        self.form = Form(order, signs, noncrossing)
+        scale, limits = Transform.read(transform), options.read_limits(limits)
+        if scale.name is not None and limits[1] <= 0.0:
+            raise ValueError(f"limits end at {limits[1]:g}; with a transform, end them above 0")
+        self.form = Form(order, signs, bool(noncrossing), scale, limits)
         if self.request.rule != "cv" and (cv_block is not None or cv_splits is not None):
             raise ValueError("cv_block and cv_splits apply to cross-validation; add lam='cv'")
         if cv_block is not None and cv_splits is not None:
@@ -192,7 +225,14 @@ class TrendPlan:
         if self._block is not None:
             self._block_length(x.axis, float(np.ptp(x.values)))
 
+    def transformed(self, series: Series) -> Series:
+        transform, weights = self.form.transform, series.weights
+        if transform.name is None:
+            return series
+        return series.with_rows(transform.forward(series.y, weights), weights)
+
     def fit(self, series: Series) -> TrendFit | QuantileFits:
+        observed, series = series, self.transformed(series)
         request, problem = self.request, pose(series, self.form)
 
         def choose(taus: list[float]) -> Choice[Trend]:
@@ -201,12 +241,18 @@ class TrendPlan:
 
         trends, selection = solve_levels(problem, request.levels, choose)
         bounds = [level.bound for level in request.levels if level.bound is not None]
-        return self.result(Curves.of(series, self.form, problem, trends, bounds), selection)
+        return self.result(
+            Curves.of(series, self.form, problem, trends, bounds), observed, selection
+        )
 
-    def result(self, curves: Curves, selection: Selection | None) -> TrendFit | QuantileFits:
-        request = self.request
-        fits = [TrendFit(curves, k, request.bound(k), selection) for k in request.members]
-        return QuantileFits(curves, request.members, fits) if request.is_collection else fits[0]
+    def result(
+        self, curves: Curves, observed: Series, selection: Selection | None
+    ) -> TrendFit | QuantileFits:
+        bounds, members = [level.bound for level in self.request.levels], self.request.members
+        contents = FittedContents(curves, observed.y, bounds, selection)
+        if self.request.is_collection:
+            return QuantileFits(contents, members)
+        return TrendFit(contents, members[0])
 
     def _folds(self, series: Series) -> list[tuple[Floats, Floats]]:
         if self._splits is not None:

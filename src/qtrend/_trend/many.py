@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from qtrend._core import saving
 from qtrend._core.many import Many, OnFailure, fit_each
 from qtrend._core.request import Taus
 from qtrend._core.stack import read_stack
@@ -16,8 +17,11 @@ from qtrend._trend.function import TrendOptions, TrendPlan
 class ManyFits(Many[TrendFit | QuantileFits]):
     """What `trend_filter` returns, for each series that could be fitted, by name.
 
-    `failures` holds the error of each one that could not.
+    `failures` holds the error of each one that could not. `by_name` may be set before saving, to
+    the column whose labels tell the series apart, for ``qtrend predict``.
     """
+
+    by_name: Any = None
 
     @cached_property
     def fitted(self) -> Any:
@@ -28,6 +32,13 @@ class ManyFits(Many[TrendFit | QuantileFits]):
     def residuals(self) -> Any:
         """``y - fitted``, laid out like `fitted`."""
         return self._join("residuals")
+
+    def save(self, path: saving.FilePath) -> None:
+        """Write the model of every series that was fitted to one file, which `load` reads."""
+        if not self:
+            raise ValueError("no series was fitted, so there is nothing to save; see failures")
+        series = [{"name": saving.label_field(name), **fit._fields()} for name, fit in self.items()]
+        saving.save(path, "trends", {"by_name": saving.title_field(self.by_name), "series": series})
 
 
 def trend_filter_many(

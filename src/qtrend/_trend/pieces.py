@@ -2,14 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qtrend._core.arrays import Flags, Floats
 from qtrend._trend.solvers.spline import Spline
 
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
+
 _AGREEMENT, _LEAST_AGREEMENT = 1e-12, 1e-11
 """With the certified values: relative to each, and to the noise or the small values."""
+_NEAR = 1e-11
+"""Of the range of x: a root this close to an edge is that edge, found with rounding."""
 
 
 @dataclass(frozen=True)
@@ -61,3 +67,37 @@ class Pieces:
         for k in range(self.derivatives.shape[1] - 1, derivative - 1, -1):
             values = self.derivatives[piece, k] + values * offset / (k - derivative + 1)
         return values
+
+    def to_ppoly(self, last: float) -> "PPoly":
+        """Its last breakpoint is `last`, unless a piece begins there or later."""
+        from scipy.interpolate import PPoly
+
+        end = self.edges[-1]
+        end = last if last > end else end + max(end - self.edges[0], abs(end), 1.0)
+        taylor = self.derivatives / [math.factorial(k) for k in range(self.derivatives.shape[1])]
+        return PPoly(taylor.T[::-1], np.append(self.edges, end))
+
+    def within(self, low: float, high: float, last: float) -> "Pieces":
+        """Clipped on the whole line. `last` is where the data end."""
+        curve, order = self.to_ppoly(last), self.derivatives.shape[1]
+        span = curve.x[-1] - curve.x[0]
+        roots = np.concatenate([curve.solve(v, False) for v in (low, high) if math.isfinite(v)])
+        roots = roots[np.isfinite(roots)]
+        # A curve that rests on a limit crosses it by rounding, which must make no pieces.
+        beside = [curve.x.searchsorted(roots + side * _NEAR * span) for side in (-1, 1)]
+        edges = np.union1d(np.append(self.edges, last), roots[beside[0] == beside[1]])
+        reach = max(span, edges[-1] - edges[0])
+        edges = np.append(edges[0] - reach, edges)
+        middles = self(edges + np.diff(edges, append=edges[-1] + reach) / 2.0)
+        rounding = _AGREEMENT * np.abs(self(curve.x)).max()
+        side = (middles > high - rounding).astype(int) - (middles < low + rounding)
+
+        is_turn, is_own = np.diff(side, prepend=side[0]) != 0, np.isin(edges, self.edges)
+        is_break = is_turn | (np.isin(edges, self.breaks) & (side == 0))
+        is_kept = is_turn | is_own
+        is_kept[0] = is_turn[1]
+        is_break[is_kept.argmax()] = True
+        derivatives = np.column_stack([self(edges, k) for k in range(order)])
+        derivatives[side != 0] = 0.0
+        derivatives[:, 0] = np.select([side < 0, side > 0], [low, high], derivatives[:, 0])
+        return Pieces(edges[is_kept], derivatives[is_kept], is_break[is_kept])

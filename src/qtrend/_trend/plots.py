@@ -1,43 +1,95 @@
 """Pictures of trends."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from qtrend._core.plots import coordinates, fan_colour, finish, frame_the_bulk, new_axes
-from qtrend._trend.curves import Curves
+from qtrend._core import plots
+from qtrend._core.band import read_fence
+from qtrend._core.options import read_strictness
+from qtrend._trend.changes.table import change_sites
+from qtrend._trend.contents import Contents, FittedContents
+from qtrend._trend.intervals import interval
 
 _POINTS_ON_CURVE = 2000
 
 
-def plot_curves(curves: Curves, members: list[int], description: str, ax: Axes | None) -> Axes:
-    ax = new_axes(ax)
-    series = curves.series
-    shown = np.flatnonzero(~np.isnan(series.y) & (series.weights > 0.0))
-    low, high = series.positions.min(), series.positions.max()
-    breaks = [curves.trends[k].pieces.breaks for k in members]
-    grid = np.unique(np.concatenate([np.linspace(low, high, _POINTS_ON_CURVE), *breaks]))
-    values, along = curves.model.at(grid, members), coordinates(series.axis, grid)
-    stepped = curves.trends[0].spline.order == 1
+class Picture:
+    """The curves of some rising `members`, and what is drawn with them."""
 
-    y, points = series.y[shown], coordinates(series.axis, series.positions[shown])
-    dot = float(np.clip(60.0 / len(y) ** 0.4, 1.0, 6.0))
-    ax.plot(
-        points, y, ".", color="0.6", markersize=dot, markeredgewidth=0, rasterized=True, zorder=1
-    )
-    for outer in range(len(members) // 2):
-        band = values[:, outer], values[:, -1 - outer]
-        ax.fill_between(
-            along, *band, step="post" if stepped else None, color="C0", alpha=0.16, lw=0
-        )
-    for column in reversed(range(len(members))):
-        tau = curves.trends[members[column]].tau
-        ax.plot(
-            along,
-            values[:, column],
-            color=fan_colour(column, len(members)),
-            linewidth=1.8 if len(members) == 1 or tau == 0.5 else 1.1,
-            drawstyle="steps-post" if stepped else "default",
-            label=f"τ = {tau:.10g}",
+    def __init__(self, contents: Contents, members: list[int], ax: Axes | None) -> None:
+        self._contents, self._members, self._ax = contents, members, plots.new_axes(ax)
+        model, last = contents.model, contents.last
+        low, high = model.pieces[0].edges[0], last
+        if isinstance(contents, FittedContents):
+            positions = contents.curves.series.positions
+            low, high = positions.min(), positions.max()
+        breaks = [model.held(k, last).breaks.clip(low, high) for k in members]
+        self._grid = np.unique(np.concatenate([np.linspace(low, high, _POINTS_ON_CURVE), *breaks]))
+        self._along = plots.coordinates(model.axis, self._grid)
+        self._values = model.in_y(self._grid, members)
+        self._colours = [plots.fan_colour(column, len(members)) for column in range(len(members))]
+        self._is_stepped = model.form.order == 1
+
+    def shade_fan(self) -> None:
+        for outer in range(len(self._members) // 2):
+            self._shade(self._values[:, outer], self._values[:, -1 - outer], "C0", 0.16, None)
+
+    def shade_intervals(self, level: float, simultaneous: bool) -> None:
+        curves = self._contents.with_rows("interval").curves
+        for member, colour in zip(self._members, self._colours, strict=True):
+            lower, upper = interval(curves, member, self._grid, level, 0, simultaneous)
+            label = f"{100 * level:.10g}% {'simultaneous band' if simultaneous else 'interval'}"
+            self._shade(lower, upper, colour, 0.25, label if member == self._members[0] else None)
+
+    def draw_rows(self, strictness: float, fence: float | None, marks: bool) -> str:
+        """Returns a note for the title. A saved model has no rows to draw."""
+        if not isinstance(contents := self._contents, FittedContents):
+            return ""
+        series, ax = contents.curves.series, self._ax
+        shown = np.flatnonzero(~np.isnan(series.y) & (series.weights > 0.0))
+        x, y = plots.coordinates(series.axis, series.positions[shown]), contents.y[shown]
+        dot = float(np.clip(60.0 / len(y) ** 0.4, 1.0, 6.0))
+        ax.plot(x, y, ".", color="0.6", ms=dot, markeredgewidth=0, rasterized=True, zorder=1)
+        ax.update_datalim([(0.0, self._values.min()), (0.0, self._values.max())], updatex=False)
+        note = plots.frame_the_bulk(ax, y, self._values)
+        if marks:
+            is_flagged = np.zeros(len(y), bool)
+            if len(self._members) > 1:
+                read_fence(fence, np.array([each.tau for each in contents.solutions]))
+                is_flagged = contents.flags(fence)[shown]
+            plots.mark_rows(ax, x, y, is_flagged)
+            self._mark_changes(contents, read_strictness(strictness))
+        return note
+
+    def finish(self, x_name: Any, y_name: Any, title: str) -> Axes:
+        for column, member in reversed(list(enumerate(self._members))):
+            tau = self._contents.solutions[member].tau
+            self._ax.plot(
+                self._along,
+                self._values[:, column],
+                color=self._colours[column],
+                linewidth=1.8 if len(self._members) == 1 or tau == 0.5 else 1.1,
+                drawstyle="steps-post" if self._is_stepped else "default",
+                label=f"τ = {tau:.10g}",
+            )
+        return plots.caption(self._ax, self._contents.axis, x_name, y_name, title)
+
+    def _shade(self, low: Any, high: Any, colour: Any, alpha: float, label: str | None) -> None:
+        step: Any = "post" if self._is_stepped else None
+        self._ax.fill_between(
+            self._along, low, high, step=step, color=colour, alpha=alpha, lw=0, label=label
         )
 
-    return finish(ax, series, f"Quantile trend, {description}", frame_the_bulk(ax, y, values))
+    def _mark_changes(self, contents: FittedContents, strictness: float) -> None:
+        """On the middle curve for the level, and on the outermost for the spread."""
+        curves, count, label = contents.curves, len(self._members), "change"
+        for column in dict.fromkeys([count // 2, 0, count - 1]):
+            member = self._members[column]
+            positions = curves.series.x[change_sites(curves, member, strictness)]
+            if len(positions):
+                x = plots.coordinates(contents.axis, positions)
+                y, edge = curves.model.in_y(positions, [member])[:, 0], self._colours[column]
+                self._ax.scatter(x, y, 30, "white", marker="D", ec=edge, zorder=5, label=label)
+                label = ""

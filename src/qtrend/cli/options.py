@@ -43,5 +43,16 @@ bound = click.option(
     callback=parameters.numbers,
     help="The most roughness allowed, or one per level, in place of --lam.",
 )
+transform = click.option(
+    "--transform",
+    type=click.Choice(["log", "log1p", "sqrt"]),
+    help="Fit on this scale of y. Results are in the units of y.",
+)
+save = click.option(
+    "--save",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=lambda _context, _parameter, path: parameters.in_a_folder(path),
+    help="A model file (JSON) for qtrend predict and qtrend.load.",
+)
 plot = picture("--plot", "A picture of the data and the fit: .png, .svg, .pdf or .jpg.")
 plot_selection = picture("--plot-selection", "A picture of the criterion that chose lam.")
