@@ -48,7 +48,7 @@ def baseline(rng):
     low = qt.baseline(y, x=x, weights=weights, window=window, centre=False, **options)
     centred = qt.baseline(y, x=x, weights=weights, window=window, **options)
     for fit in low.fit, centred.fit:  # Each is the optimum for the weights that it chose.
-        least = optimum(y, x, fit.tau, fit.order, fit.lam, weights=fit._curves.series.weights)
+        least = optimum(y, x, fit.tau, fit.order, fit.lam, weights=fit._contents.curves.series.weights)
         assert abs(fit.objective - least) <= 1e-6 * (least + weights.sum()), (fit, least)
 
     y, x, weights, x_unit = in_other_units(rng, y, x, weights)

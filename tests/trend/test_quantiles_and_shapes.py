@@ -94,5 +94,5 @@ def test_a_refit_is_the_fit_of_the_new_rows_uncrossed(rng):
         {"tau": [0.45, 0.5], "lam": [1, 9], "monotone": "increasing"},
     )
     weights = rng.exponential(size=80)
-    again = qt.trend_filter(y[0], **options)._curves.refit(y[1], weights)
+    again = qt.trend_filter(y[0], **options)._contents.curves.refit(y[1], weights)
     assert (again.at_rows([0, 1]) == qt.trend_filter(y[1], weights=weights, **options).fitted).all()
