@@ -106,7 +106,7 @@ class _Search:
                 unit = self.found[-1].length if len(self.found) > before else self._unit
                 whole, options = unit * round(length / unit), [self._named(length, slack * error)]
                 if abs(whole - length) <= slack * max(3.0 * error, _DRIFT):
-                    options.insert(0, self._named(whole, 1e-5 * whole * (unit != round(unit))))
+                    options.insert(0, self._named(whole, 1e-4 * whole * (unit != round(unit))))
                 self._accept(options)
             if len(self.found) > before:
                 return True

@@ -101,7 +101,9 @@ class Lines:
             if self._surprises(np.array([line / each]))[0] < _CLEAR / 2.0:
                 continue
             surprises = self._harmonics(line / each)
-            added = evidence(surprises[np.arange(1, len(surprises) + 1) % each > 0])
+            k = np.arange(1, len(surprises) + 1)
+            # One high harmonic could be a cycle of its own that happens to divide this one.
+            added = evidence(np.minimum(surprises, np.where(k > 4, _CLEAR, np.inf))[k % each > 0])
             if added > _CLEAR + math.log(_LONGEST_MULTIPLE) and evidence(surprises) > most:
                 multiple, most = each, evidence(surprises)
         if most < threshold:
