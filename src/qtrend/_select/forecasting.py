@@ -1,11 +1,4 @@
-"""Quantiles of a series' next values, from how such forecasts would have fared in its past.
-
-The centre of a forecast is a weighted mean of simple ones: the last value, and levels and lines
-through windows of every length. The weights for each lead are those that erred least, so the share
-of the lines is what damps the slope. Each simple forecast sees only the rows up to its origin, which
-makes the errors those of real forecasts. The end of a fitted curve is no such state: everywhere
-else, the curve has seen what came next.
-"""
+"""Quantiles of a series' next values, as `backtest` learns them, and the x that they belong to."""
 
 import math
 from dataclasses import dataclass
@@ -14,21 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qtrend._core.arrays import Floats, Ints, sum_by
+from qtrend._core.arrays import Floats
 from qtrend._core.axis import DURATION_TYPES, Axis, TimeAxis
 from qtrend._core.options import read_extent
 from qtrend._core.problem import Rows
+from qtrend._select.backtest import Backtest
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FEWEST_SITES = 8
 MOST_STEPS = 1_000_000
-_TARGETS = 3000
-"""Past forecasts for each lead. Their 5% quantile is then right to about half a point."""
-_GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
-_SCALE_WINDOWS = 32, 128, 512
-_OPTIMISM = 4.0
 
 
 @dataclass(frozen=True)
@@ -45,25 +34,46 @@ class Forecaster:
     centres: Floats
     offsets: Floats
     """From the centre to each of the rising `taus`, lead after lead."""
+    powers: Floats
+    """For each lead, the power of a seasonal spread that the offsets are in proportion to."""
     slope: float
     growth: float
     """Beyond the last lead, the centre has `slope` and the offsets grow as this power."""
 
     @classmethod
     def of(
-        cls, x: Floats, rows: Rows, axis: Axis, taus: Floats, freedom: float = 0.0
+        cls,
+        x: Floats,
+        rows: Rows,
+        axis: Axis,
+        taus: Floats,
+        freedom: float = 0.0,
+        spread: Floats | None = None,
     ) -> "Forecaster":
-        """`freedom` counts the parameters of whatever was fitted to the rows and taken out."""
+        """`freedom` counts the parameters of a season that was fitted and taken out of the rows,
+        and `spread` is the relative size of the noise that the season gives each site."""
         none, last = np.empty(0), float(x[-1])
         if len(x) < FEWEST_SITES:
-            return cls(last, 1.0, "", taus, none, none, none, 0.0, 0.0)
-        step = float(np.sort(np.diff(x))[(len(x) - 1) // 2])
-        past = _Past((x - last) / step, rows)
-        leads, centres, offsets, slope, growth = past.learn(taus)
+            return cls(last, 1.0, "", taus, none, none, none, none, 0.0, 0.0)
+        step = float(np.sort(np.diff(x))[(len(x) - 2) // 2])
+        past = Backtest((x - last) / step, rows, spread)
+        outlooks = past.outlooks(taus)
+        # The season has followed some of the noise in the past, and adds its own error to the next.
         share = min(freedom / len(rows.y), 0.5)
-        offsets *= math.sqrt((1.0 + share) / (1.0 - share))
-        learnt = leads * step, centres, offsets.ravel(), slope / step, growth
-        return cls(last, step, _frequency(axis, x), taus, *learnt)
+        offsets = np.array([each.offsets for each in outlooks])
+        offsets = _widening(offsets) * math.sqrt((1.0 + share) / (1.0 - share))
+        return cls(
+            last=last,
+            step=step,
+            frequency=_frequency(axis, x),
+            taus=taus,
+            leads=past.leads * step,
+            centres=np.array([each.centre for each in outlooks]),
+            offsets=offsets.ravel(),
+            powers=np.array([each.power for each in outlooks]),
+            slope=outlooks[-1].slope / step,
+            growth=_growth(past.leads, np.abs(offsets).sum(1)),
+        )
 
     def future(self, axis: Axis, horizon: Any) -> tuple[Any, Floats]:
         """The labels and positions of the next `horizon` steps, or of those within a duration."""
@@ -99,7 +109,7 @@ class Forecaster:
         labels = pd.date_range(last, periods=steps + 1, freq=self.frequency, unit=last.unit)[1:]
         return labels, axis.positions(labels)
 
-    def at(self, positions: Floats) -> Floats:
+    def at(self, positions: Floats, spread: Floats | float = 1.0) -> Floats:
         """With the rising `taus` on a last axis."""
         lead, longest = positions - self.last, self.leads[-1]
         offsets = self.offsets.reshape(len(self.leads), -1)
@@ -107,6 +117,7 @@ class Forecaster:
         centre = np.interp(lead, self.leads, self.centres)
         centre += self.slope * np.maximum(lead - longest, 0.0)
         widening = np.maximum(lead / longest, 1.0) ** self.growth
+        widening *= spread ** np.interp(lead, self.leads, self.powers)
         values: Floats = centre[:, None] + reach * widening[:, None]
         return values
 
@@ -125,15 +136,17 @@ def _frequency(axis: Axis, x: Floats) -> str:
     return pd.infer_freq(axis.labels(x[-FEWEST_SITES:])) or ""
 
 
-class _Past:
-    """A series with x in steps, ending at 0."""
+def _widening(offsets: Floats) -> Floats:
+    """Offsets that never shrink with the lead: the mean of the closest such from above and below."""
+    sizes = np.abs(offsets)
+    above, below = np.maximum.accumulate(sizes), np.minimum.accumulate(sizes[::-1])[::-1]
+    return np.sort(np.sign(offsets) * (above + below) / 2.0)
 
-    def __init__(self, x: Floats, rows: Rows) -> None:
-        self._x, self._rows = x, rows
-        self._values = sum_by(rows.site, rows.weight * rows.y) / sum_by(rows.site, rows.weight)
 
-    def learn(self, taus: Floats) -> tuple[Floats, Floats, Floats, float, float]:
-        leads = 2.0 ** np.arange(int(math.log2(len(self._x) / 4)) + 1)
-        y, last = self._values, self._values[-1]
-        offsets = np.array([np.quantile(y[int(h) :] - y[: -int(h)], taus) for h in leads])
-        return leads, np.full(len(leads), last), offsets, 0.0, 0.5
+def _growth(leads: Floats, widths: Floats) -> float:
+    """Over the last eightfold in lead. At least a random walk's, since the past says no more."""
+    first = max(len(leads) - 7, 0)
+    if len(leads) == 1 or widths[first] <= 0.0:
+        return 0.5
+    power = math.log(widths[-1] / widths[first]) / math.log(leads[-1] / leads[first])
+    return min(max(power, 0.5), 1.5)

@@ -1,36 +1,156 @@
-"""Intervals for a fitted curve, from refits under random weights."""
+"""Intervals for a fitted curve, from refits under random weights.
 
+Refits at the fit's own lam share its bias, and cover a peak too seldom. So every other one is made
+at a lower lam, which follows features half as wide. The two kinds disagree where the fit is biased,
+and the interval widens there. The constants were set on the signals of the tests, and
+`benchmarks/uncertainty.py` checks them on others.
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import TypeVar
 
 import numpy as np
 
-from qtrend._core.arrays import Floats
+from qtrend._core.arrays import Floats, sum_by
+from qtrend._core.options import read_number
 from qtrend._core.parallel import in_threads
+from qtrend._core.problem import Rows
+from qtrend._select.dependence import long_run_sum_of_squares
+from qtrend._select.noise import weight_unit
 
 Result = TypeVar("Result")
 Curve = Callable[[Floats], Floats]
 
-REPLICATES = 60
+REPLICATES = 80
+"""The width is then right to 8%, which costs a 95% interval half a point of coverage."""
+_LEAST_FACTOR = 1e-3
+"""No row loses all its weight, so that every refit has the same sites."""
+_ABSORBED = 4.0
+"""A fit absorbs slow noise: each parameter hides this many rows' worth of the excess inflation."""
+_GRID = 2000
+_PIECE_TO_LAM = 0.1
+"""One order up, the lam that gives pieces as long is larger by this share of a piece's length."""
 
 
-def resample(refit: Callable[[Floats], Result], weight: Floats) -> list[Result]:
-    """`refit` under each of the random weights, which depend on nothing but their number."""
+def read_level(level: object) -> float:
+    return read_number("level", level, "between 0 and 1, such as 0.95", lambda p: 0.0 < p < 1.0)
 
-    def draw(number: int) -> Result:
-        return refit(weight * np.random.default_rng(number).exponential(size=len(weight)))
 
-    return in_threads(draw, range(REPLICATES))
+def lam_at_order(lam: float, rise: int, piece: float) -> float:
+    """For a fit `rise` orders higher, whose pieces should also be about `piece` long."""
+    return lam * (_PIECE_TO_LAM * piece) ** rise
+
+
+class Scores:
+    """How each row pulls on a fit, and so how many independent observations the rows are worth."""
+
+    def __init__(self, residuals: Floats, weight: Floats, freedom: int) -> None:
+        if freedom > 0.75 * len(weight):
+            raise ValueError(
+                f"the fit has {freedom:,} free parameters for {len(weight):,} distinct rows, which "
+                "leaves no noise to measure an interval by; give a larger lam or more rows"
+            )
+        unit, is_counted = weight_unit(weight)
+        self.weight, self.freedom = weight, freedom
+        self.counts = weight / unit if is_counted else np.ones(len(weight))
+        signs = np.sign(residuals)
+        self.pulls = weight / weight.mean() * (signs - np.average(signs, weights=weight))
+        self.independent = float(np.sum(self.pulls**2 / self.counts))
+
+    def inflation(self, sum_of_squares: float) -> float:
+        """From a variance of the summed pulls that allows for their dependence."""
+        if self.independent < 1e-12:
+            return 1.0
+        seen = max(sum_of_squares / self.independent, 1.0)
+        hidden = _ABSORBED * (seen - 1.0) * self.freedom / float(self.counts.sum())
+        return seen / (1.0 - min(hidden, 0.5))
+
+    def inflation_along(self, rows: Rows) -> float:
+        """How many observations are worth one, if neighbours in x are alike."""
+        return self.inflation(long_run_sum_of_squares(sum_by(rows.site, self.pulls)))
+
+    def resample(
+        self, refit: Callable[[Floats, bool], Result], inflation: float
+    ) -> tuple[list[Result], float]:
+        """`refit(weight, is_rough)` for each replicate, and the inflation that they account for.
+
+        A row that stands for several varies less, unless the inflation says that they are one.
+        """
+        merged = min(inflation, float(self.counts.mean()))
+        shape = self.counts / merged
+        is_plain = bool((shape == 1.0).all())
+
+        def replicate(number: int) -> Result:
+            rng = np.random.default_rng(number)
+            draws = rng.standard_exponential(len(shape)) if is_plain else rng.gamma(shape) / shape
+            return refit(self.weight * np.maximum(draws, _LEAST_FACTOR), number % 2 == 1)
+
+        return in_threads(replicate, range(REPLICATES)), merged
+
+    def spare(self, inflation: float) -> float:
+        """The degrees of freedom left to measure the noise by."""
+        return max((float(self.counts.sum()) - self.freedom) / inflation, 2.0)
 
 
 @dataclass(frozen=True)
-class Spread:
-    replicates: Sequence[Curve]
+class Replicates:
+    """Refits of one curve, or of one of its derivatives."""
+
+    curves: Sequence[Curve]
+    sites: Floats
+    pieces: int
+    """How many the fit has."""
+    inflation: float
+    """The factor in variance that the refits do not show."""
+    spare: float
 
     def bounds(self, positions: Floats, level: float, simultaneous: bool) -> tuple[Floats, Floats]:
-        values = np.array([each(positions) for each in self.replicates])
-        reach = NormalDist().inv_cdf(0.5 + level / 2.0) * (1.7 if simultaneous else 1.0)
-        centre, spread = values.mean(0), reach * values.std(0)
-        return centre - spread, centre + spread
+        from scipy.special import ndtri, stdtrit
+
+        count = min(len(self.sites), int(np.clip(8 * self.pieces, _GRID, 10 * _GRID)))
+        grid = self.sites[np.linspace(0, len(self.sites) - 1, count).round().astype(np.int64)]
+        values = np.array([curve(grid) for curve in self.curves])
+        deviation = values.std(0, ddof=1)
+        usual = self._usual(deviation)
+        reach = float(stdtrit(self.spare, 0.5 + level / 2.0))
+        if simultaneous:
+            largest = _largest_deviations(values, usual)
+            reach *= max(float(np.quantile(largest, level) / ndtri(0.5 + level / 2.0)), 1.0)
+        centre, deviation = self._moments(positions)
+        deviation = np.maximum(deviation, np.interp(positions, grid, usual))
+        half = reach * math.sqrt(self.inflation) * deviation
+        return centre - half, centre + half
+
+    def _usual(self, deviation: Floats) -> Floats:
+        """Over a piece's length. Refits bunch by chance wherever the residuals near 0 do."""
+        from scipy.ndimage import convolve1d, median_filter
+
+        size = min(len(deviation) // self.pieces, len(deviation) // 3) | 1
+        mean = np.sqrt(convolve1d(deviation**2, np.full(size, 1.0 / size)))
+        # The doubt about where a large jump lies must not spread to its neighbours.
+        usual: Floats = np.minimum(mean, 2.0 * median_filter(deviation, size))
+        return usual
+
+    def _moments(self, positions: Floats) -> tuple[Floats, Floats]:
+        """One curve at a time, since there may be millions of positions."""
+        first, count = self.curves[0](positions), len(self.curves)
+        total, squares = np.zeros(len(positions)), np.zeros(len(positions))
+        for curve in self.curves[1:]:
+            change = curve(positions) - first
+            total += change
+            squares += change * change
+        variance = np.maximum(squares - total * total / count, 0.0) / (count - 1)
+        return first + total / count, np.sqrt(variance)
+
+
+def _largest_deviations(values: Floats, usual: Floats) -> Floats:
+    """Of each replicate from the others, in their deviations: the true curve is not among them."""
+    count = len(values)
+    squares = (values - values.mean(0)) ** 2 * (count / (count - 1.0))
+    others = (squares.sum(0) * (count - 1.0) / count - squares) / (count - 2.0)
+    variance = np.maximum(others, usual**2)
+    ratios = np.divide(squares, variance, out=np.zeros_like(squares), where=variance > 0.0)
+    largest: Floats = np.sqrt(ratios.max(1))
+    return largest

@@ -22,4 +22,5 @@ def forecast(
 ) -> "pd.DataFrame":
     """A table of the future x by the levels of `members`, in the units of y."""
     labels, positions = ahead.future(model.axis, horizon)
-    return forecast_table(labels, ahead.at(positions)[:, members], ahead.taus[members], x_name)
+    values = model.form.to_y(ahead.at(positions)[:, members])
+    return forecast_table(labels, values, ahead.taus[members], x_name)

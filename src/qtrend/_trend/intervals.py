@@ -1,10 +1,17 @@
 """Confidence intervals for a trend and its derivatives."""
 
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from qtrend._core.arrays import Floats
-from qtrend._select.resampling import Spread, resample
-from qtrend._trend.curves import Curves, pose
+from qtrend._core.options import MAX_ORDER
+from qtrend._select.resampling import Replicates, Scores, lam_at_order, read_level
+from qtrend._trend.curves import Curves
+from qtrend._trend.model import Form
+from qtrend._trend.pieces import Pieces
+from qtrend._trend.problem import TrendProblem
 
 
 def interval(
@@ -16,10 +23,43 @@ def interval(
     simultaneous: bool,
 ) -> tuple[Floats, Floats]:
     """The lower and upper ends at `positions`, in the units of y."""
-    trend, problem = curves.trends[member], pose(curves.series, curves.form)
+    level, form = read_level(level), curves.form
+    if derivative >= MAX_ORDER:
+        raise ValueError(f"derivative is {derivative}; intervals go up to {MAX_ORDER - 1}")
+    lower, upper = _replicates(curves, member, derivative).bounds(positions, level, simultaneous)
+    if derivative < form.order:
+        known = [curves.model.at(positions, [member], k)[:, 0] for k in range(derivative + 1)]
+        fitted = form.derivative_in_y(known) if derivative else known[0]
+        lower, upper = np.minimum(lower, fitted), np.maximum(upper, fitted)
+    if derivative == 0:
+        return form.to_y(lower), form.to_y(upper)
+    # A shape holds on the scale of the fit, and only the sign of a slope survives a transform.
+    if sign := form.signs.get(derivative, 0) * (derivative == 1 or form.is_plain):
+        keep = np.maximum if sign > 0 else np.minimum
+        return keep(lower, 0.0), keep(upper, 0.0)
+    return lower, upper
 
-    def refit(weight: Floats) -> partial[Floats]:
-        pieces = problem.reweight(weight).solve(trend.tau, trend.lam / 2.0).pieces
-        return partial(pieces, derivative=derivative)
 
-    return Spread(resample(refit, problem.rows.weight)).bounds(positions, level, simultaneous)
+def _replicates(curves: Curves, member: int, derivative: int) -> Replicates:
+    series, form, trend = curves.series, curves.form, curves.trends[member]
+    x, rows, pieces = series.x, series.rows, len(trend.spline.starts)
+    scores = Scores(rows.y - trend.values[rows.site], rows.weight, trend.freedom)
+    inflation = scores.inflation_along(rows)
+    # The fit's own pieces have no such derivative, so the refits are of an order that has.
+    order = max(form.order, derivative + 1)
+    lam = lam_at_order(trend.lam, order - form.order, float(x[-1] - x[0]) / pieces)
+
+    def refit(weight: Floats, is_rough: bool) -> partial[Floats]:
+        problem = TrendProblem(x, replace(rows, weight=weight), order, form.signs)
+        found = problem.solve(trend.tau, lam / problem.lam_step**is_rough, approximate=True)
+        return partial(_evaluate, Pieces.of(found.spline, x), form, derivative)
+
+    refits, shown = scores.resample(refit, inflation)
+    return Replicates(refits, x, pieces, inflation / shown, scores.spare(inflation))
+
+
+def _evaluate(pieces: Pieces, form: Form, derivative: int, positions: Floats) -> Floats:
+    """A curve on the scale of the fit, where its error is about normal; a derivative in y's."""
+    if derivative == 0 or form.is_plain:
+        return pieces(positions, derivative)
+    return form.derivative_in_y([pieces(positions, k) for k in range(derivative + 1)])

@@ -1,0 +1,181 @@
+"""How forecasts would have fared in a series' own past, and so how to make the next one.
+
+The centre of a forecast is a weighted mean of simple ones: the last value, and levels and lines
+through windows of every length. The weights for each lead are those that erred least, so the share
+of the lines is what damps the slope. Each simple forecast sees only the rows up to its origin. The
+end of a fitted curve could not be tested so, because elsewhere the curve has seen what came next.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qtrend._core.arrays import Floats, Ints, sum_by
+from qtrend._core.problem import Rows
+
+_TARGETS = 2500
+"""Past forecasts for each lead. Their 5% quantile is then right to about half a point."""
+_GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
+_RUNG = math.sqrt(2.0)
+"""The ratio between the leads that are tested."""
+_FENCE = 3.0
+"""Tukey's outer fence. A value beyond it is drawn in before it enters a level or a line."""
+_SCALE_WINDOWS = 32, 128, 512
+_OPTIMISM = 4.0
+"""Errors at a lead of a share s of the series overlap, and have chosen their own weights. On random
+walks they understate the next error's variance by about 1 + this · s."""
+_JUDGED_LEVELS = np.array([0.05, 0.25, 0.75, 0.95])
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The forecast at one lead."""
+
+    centre: float
+    slope: float
+    offsets: Floats
+    power: float
+    """That of the seasonal spread, by which the offsets are still to be multiplied."""
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """Past forecasts at one lead: a row for each, and a column for each simple forecast."""
+
+    origins: Ints
+    sites: Ints
+    errors: Floats
+
+
+class Backtest:
+    """`x` counts steps and ends at 0. `spread` is the relative size of the noise at each site."""
+
+    def __init__(self, x: Floats, rows: Rows, spread: Floats | None) -> None:
+        self._x, self._rows, self._spread, count = x, rows, spread, len(x)
+        self._values = sum_by(rows.site, rows.weight * rows.y) / sum_by(rows.site, rows.weight)
+        tame = _tamed(self._values)
+        self._tame, self._zero = tame, float(tame[-1])
+        self._sums = [np.append(0.0, np.cumsum(each)) for each in (x, tame - self._zero)]
+        self._windows = np.append(3 ** np.arange(1, math.ceil(math.log(count / 2, 3))), count)
+        self._shares = np.append(0.0, np.cumsum(rows.weight))
+        moves = np.abs(np.diff(tame)) / (1.0 if spread is None else spread[1:])
+        self._moves = np.append(0.0, np.cumsum(moves / (moves.mean() or 1.0)))
+        longest = max(min(count, -x[0]) / 4.0, 1.0)
+        self.leads = np.unique(np.rint(_RUNG ** np.arange(int(math.log(longest, _RUNG)) + 1)))
+
+    def outlooks(self, taus: Floats) -> list[Outlook]:
+        trials = [self._trials(lead) for lead in self.leads]
+        mixes = np.array([_best_mix(each.errors) for each in trials])
+        # Long leads have few independent errors, and share what they learn with their neighbours.
+        padded = np.vstack([mixes, mixes[-1]])
+        mixes[3:] = (padded[2:-2] + 2.0 * padded[3:-1] + padded[4:]) / 4.0
+        each = zip(self.leads, trials, mixes, strict=True)
+        return [self._outlook(lead, trial, mix, taus) for lead, trial, mix in each]
+
+    def _trials(self, lead: float) -> _Trials:
+        """Rows are drawn evenly by weight. Their leads scatter, so as not to resonate with a cycle."""
+        x, rows = self._x, self._rows
+        # The first origins have too little behind them to be like the last.
+        warm = len(x) // 10 + 1
+        first = rows.site.searchsorted(min(x.searchsorted(x[warm] + lead - 0.5), len(x) - 2))
+        size = min(_TARGETS, max(len(rows.y) - int(first), 200))
+        low, high = self._shares[first], self._shares[-1]
+        drawn = self._shares.searchsorted(low + (np.arange(size) + 0.5) / size * (high - low)) - 1
+        sites = rows.site[drawn]
+        leads = np.rint(lead * _RUNG ** (np.arange(size) * _GOLDEN % 1.0 - 0.5))
+        origins = np.clip(x.searchsorted(x[sites] - leads + 0.5) - 1, 0, sites - 1)
+        # A forecast across a gap in x is one at a much longer lead.
+        if (is_near := x[sites] - x[origins] <= 2.0 * lead + 1.0).mean() > 0.25:
+            drawn, sites, origins = drawn[is_near], sites[is_near], origins[is_near]
+        levels, slopes = self._states(origins)
+        guesses = levels + slopes * (x[sites] - x[origins])[:, None]
+        return _Trials(origins, sites, rows.y[drawn, None] - guesses)
+
+    def _states(self, origins: Ints) -> tuple[Floats, Floats]:
+        """The level at each origin and the slope from it, of each simple forecast."""
+        end = origins[:, None] + 1
+        start = np.maximum(end - self._windows, 0)
+        middle = (start + end) // 2
+
+        def means(first: Ints, last: Ints) -> list[Floats]:
+            return [(s[last] - s[first]) / np.maximum(last - first, 1) for s in self._sums]
+
+        (x, y), (x0, y0), (x1, y1) = means(start, end), means(start, middle), means(middle, end)
+        slope = np.divide(y1 - y0, x1 - x0, out=np.zeros_like(y), where=middle > start)
+        y += self._zero
+        line = y + slope * (self._x[origins, None] - x)
+        last = np.column_stack([self._values[origins], self._tame[origins]])
+        # The last column is a random walk with the drift of the whole past.
+        levels = np.hstack([last, y, line, last[:, 1:]])
+        return levels, np.hstack([np.zeros_like(last), np.zeros_like(y), slope, slope[:, -1:]])
+
+    def _scale(self, origins: Ints, window: int) -> Floats:
+        """How lively the series was just before each origin, drawn a little towards its mean."""
+        start = np.maximum(origins - window, 0)
+        scale: Floats = (self._moves[origins] - self._moves[start] + 8.0) / (origins - start + 8.0)
+        return scale
+
+    def _outlook(self, lead: float, trials: _Trials, mix: Floats, taus: Floats) -> Outlook:
+        now = np.array([len(self._x) - 1])
+        errors = trials.errors @ mix
+        bias = float(np.median(errors))
+        errors -= bias
+        power, recent = 0.0, 1.0
+        if self._spread is not None:
+            spread = self._spread[trials.sites]
+            power = min((0.0, 0.5, 1.0), key=lambda p: _band_loss(errors, spread**p))
+        scale = np.ones(len(errors)) if self._spread is None else spread**power
+        # A scale must earn its place: over a long lead, the last few rows say little.
+        windows = [w for w in _SCALE_WINDOWS if lead / 2.0 <= w <= len(self._x) / 4.0]
+        losses = {w: _band_loss(errors, scale * self._scale(trials.origins, w)) for w in windows}
+        if losses and min(losses.values()) < 0.99 * _band_loss(errors, scale):
+            window = min(losses, key=losses.__getitem__)
+            scale = scale * self._scale(trials.origins, window)
+            recent = float(self._scale(now, window)[0])
+        widening = recent * math.sqrt(1.0 + _OPTIMISM * (lead + 1.0) / len(self._x))
+        offsets = widening * np.quantile(errors / scale, taus, method="weibull")
+        level, slope = (float(each[0] @ mix) for each in self._states(now))
+        return Outlook(level + slope * lead + bias, slope, offsets, power)
+
+
+def _tamed(values: Floats) -> Floats:
+    """With each spike drawn towards the median of the last five values."""
+    from scipy.ndimage import median_filter
+
+    guide = median_filter(values, 5, mode="nearest", origin=2)
+    guide[:4] = np.median(values[:5])
+    away = values - guide
+    low, high = np.quantile(away, [0.1, 0.9])
+    reach = _FENCE * (high - low) / 2.0
+    tame: Floats = guide + np.clip(away, low - reach, high + reach)
+    return tame
+
+
+def _best_mix(errors: Floats) -> Floats:
+    """Weights from 0 that sum to 1, with about the least absolute error, by reweighted squares."""
+    from scipy.optimize import nnls
+
+    count = errors.shape[1]
+    sizes = np.abs(errors)
+    usual = np.quantile(sizes, 0.75, axis=0)
+    mix = np.eye(count)[usual.argmin()]
+    if (unit := usual.min()) <= 1e-9 * usual.max():
+        return mix
+    errors = np.clip(errors / unit, -1e3, 1e3)  # A fill value must not swamp the sums.
+    for _ in range(4):
+        weight = 1.0 / np.maximum(np.abs(errors @ mix), 0.3) / len(errors)
+        gram = (errors.T * weight) @ errors
+        gram += np.diag(1e-3 * np.diag(gram))
+        # Scaled to sum to 1, the solution of this problem is that of the constrained one.
+        system = np.vstack([np.linalg.cholesky(gram).T, np.ones(count)])
+        mix = nnls(system, np.eye(count + 1)[-1], maxiter=30 * count)[0]
+        mix /= mix.sum()
+    return mix
+
+
+def _band_loss(errors: Floats, scale: Floats) -> float:
+    """The check loss of bands in proportion to `scale`."""
+    ranks = (_JUDGED_LEVELS * len(errors)).astype(np.int64)
+    missed = errors - np.sort(errors / scale)[ranks, None] * scale
+    return float((missed * (_JUDGED_LEVELS[:, None] - (missed < 0.0))).sum())
