@@ -22,9 +22,6 @@ _RUNG = math.sqrt(2.0)
 _FENCE = 3.0
 """Tukey's outer fence. A value beyond it is drawn in before it enters a level or a line."""
 _SCALE_WINDOWS = 32, 128, 512
-_OPTIMISM = 4.0
-"""Errors at a lead of a share s of the series overlap, and have chosen their own weights. On random
-walks they understate the next error's variance by about 1 + this · s."""
 _JUDGED_LEVELS = np.array([0.05, 0.25, 0.75, 0.95])
 
 
@@ -35,6 +32,7 @@ class Outlook:
     centre: float
     slope: float
     offsets: Floats
+    usual_error: float
     power: float
     """That of the seasonal spread, by which the offsets are still to be multiplied."""
 
@@ -133,10 +131,10 @@ class Backtest:
             window = min(losses, key=losses.__getitem__)
             scale = scale * self._scale(trials.origins, window)
             recent = float(self._scale(now, window)[0])
-        widening = recent * math.sqrt(1.0 + _OPTIMISM * (lead + 1.0) / len(self._x))
-        offsets = widening * np.quantile(errors / scale, taus, method="weibull")
+        offsets = recent * np.quantile(errors / scale, taus, method="weibull")
+        usual = float(np.quantile(np.abs(errors), 0.8))
         level, slope = (float(each[0] @ mix) for each in self._states(now))
-        return Outlook(level + slope * lead + bias, slope, offsets, power)
+        return Outlook(level + slope * lead + bias, slope, offsets, usual, power)
 
 
 def _tamed(values: Floats) -> Floats:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 FEWEST_SITES = 8
 MOST_STEPS = 1_000_000
+_OPTIMISM = 12.0
+"""Errors at a lead of a share s of the series overlap, and have chosen their own weights. On random
+walks they understate the variance that the lead adds by a factor of about 1 + this · s."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,10 @@ class Forecaster:
         outlooks = past.outlooks(taus)
         # The season has followed some of the noise in the past, and adds its own error to the next.
         share = min(freedom / len(rows.y), 0.5)
-        offsets = np.array([each.offsets for each in outlooks])
-        offsets = _widening(offsets) * math.sqrt((1.0 + share) / (1.0 - share))
+        usual = np.array([each.usual_error for each in outlooks])
+        added = 1.0 - np.divide(usual[0], usual, np.ones(len(usual)), where=usual > usual[0]) ** 2
+        variance = (1.0 + share) / (1.0 - share) + _OPTIMISM * added * past.leads / len(x)
+        offsets = np.array([each.offsets for each in outlooks]) * np.sqrt(variance)[:, None]
         return cls(
             last=last,
             step=step,
@@ -69,10 +74,10 @@ class Forecaster:
             taus=taus,
             leads=past.leads * step,
             centres=np.array([each.centre for each in outlooks]),
-            offsets=offsets.ravel(),
+            offsets=_widening(offsets).ravel(),
             powers=np.array([each.power for each in outlooks]),
             slope=outlooks[-1].slope / step,
-            growth=_growth(past.leads, np.abs(offsets).sum(1)),
+            growth=_growth(past.leads, usual),
         )
 
     def future(self, axis: Axis, horizon: Any) -> tuple[Any, Floats]:
@@ -143,10 +148,10 @@ def _widening(offsets: Floats) -> Floats:
     return np.sort(np.sign(offsets) * (above + below) / 2.0)
 
 
-def _growth(leads: Floats, widths: Floats) -> float:
-    """Over the last eightfold in lead. At least a random walk's, since the past says no more."""
-    first = max(len(leads) - 7, 0)
-    if len(leads) == 1 or widths[first] <= 0.0:
+def _growth(leads: Floats, errors: Floats) -> float:
+    """The power of the lead that errors have grown by, doubled up to that of a random walk."""
+    if len(leads) == 1 or errors.min() <= 0.0:
         return 0.5
-    power = math.log(widths[-1] / widths[first]) / math.log(leads[-1] / leads[first])
-    return min(max(power, 0.5), 1.5)
+    powers = np.log(errors[-1] / errors[:-1]) / np.log(leads[-1] / leads[:-1])
+    lately = powers[max(len(leads) - 7, 0)]  # Over the last eightfold in lead.
+    return float(np.clip(max(lately, min(2.0 * powers[0], 0.5)), 0.1, 1.5))
