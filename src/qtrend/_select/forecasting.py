@@ -154,4 +154,5 @@ def _growth(leads: Floats, errors: Floats) -> float:
         return 0.5
     powers = np.log(errors[-1] / errors[:-1]) / np.log(leads[-1] / leads[:-1])
     lately = powers[max(len(leads) - 7, 0)]  # Over the last eightfold in lead.
-    return float(np.clip(max(lately, min(2.0 * powers[0], 0.5)), 0.1, 1.5))
+    doubt = 2.0 / leads[-1]  # A short past cannot rule out a drift.
+    return float(min(max(lately, min(2.0 * powers[0], 0.5), 0.1) + doubt, 1.5))

@@ -1,9 +1,8 @@
 """Intervals for a fitted curve, from refits under random weights.
 
 Refits at the fit's own lam share its bias, and cover a peak too seldom. So every other one is made
-at a lower lam, which follows features half as wide. The two kinds disagree where the fit is biased,
-and the interval widens there. The constants were set on the signals of the tests, and
-`benchmarks/uncertainty.py` checks them on others.
+at a lower lam. The two kinds disagree where the fit is biased, and the interval widens there. The
+constants were set by simulation, and `benchmarks/uncertainty.py` checks them on other signals.
 """
 
 import math
@@ -13,11 +12,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from qtrend._core.arrays import Floats, sum_by
+from qtrend._core.arrays import Floats, Ints, sum_by
 from qtrend._core.options import read_number
 from qtrend._core.parallel import in_threads
-from qtrend._core.problem import Rows
-from qtrend._select.dependence import long_run_sum_of_squares
+from qtrend._select.dependence import autocorrelation, long_run_sum_of_squares
 from qtrend._select.noise import weight_unit
 
 Result = TypeVar("Result")
@@ -25,10 +23,13 @@ Curve = Callable[[Floats], Floats]
 
 REPLICATES = 80
 """The width is then right to 8%, which costs a 95% interval half a point of coverage."""
+_POINTWISE_DROP, _SIMULTANEOUS_DROP = 3.0, 9.0
+"""The factor in lam. A band for the whole curve must also hold its sharpest feature."""
 _LEAST_FACTOR = 1e-3
 """No row loses all its weight, so that every refit has the same sites."""
 _ABSORBED = 4.0
 """A fit absorbs slow noise: each parameter hides this many rows' worth of the excess inflation."""
+_MOST_MEMORY = 0.6
 _GRID = 2000
 _PIECE_TO_LAM = 0.1
 """One order up, the lam that gives pieces as long is larger by this share of a piece's length."""
@@ -46,14 +47,14 @@ def lam_at_order(lam: float, rise: int, piece: float) -> float:
 class Scores:
     """How each row pulls on a fit, and so how many independent observations the rows are worth."""
 
-    def __init__(self, residuals: Floats, weight: Floats, freedom: int) -> None:
+    def __init__(self, residuals: Floats, weight: Floats, tau: float, freedom: int) -> None:
         if freedom > 0.75 * len(weight):
             raise ValueError(
                 f"the fit has {freedom:,} free parameters for {len(weight):,} distinct rows, which "
                 "leaves no noise to measure an interval by; give a larger lam or more rows"
             )
         unit, is_counted = weight_unit(weight)
-        self.weight, self.freedom = weight, freedom
+        self.weight, self._side, self._freedom = weight, min(tau, 1.0 - tau), freedom
         self.counts = weight / unit if is_counted else np.ones(len(weight))
         signs = np.sign(residuals)
         self.pulls = weight / weight.mean() * (signs - np.average(signs, weights=weight))
@@ -64,34 +65,40 @@ class Scores:
         if self.independent < 1e-12:
             return 1.0
         seen = max(sum_of_squares / self.independent, 1.0)
-        hidden = _ABSORBED * (seen - 1.0) * self.freedom / float(self.counts.sum())
+        hidden = _ABSORBED * (seen - 1.0) * self._freedom / float(self.counts.sum())
         return seen / (1.0 - min(hidden, 0.5))
 
-    def inflation_along(self, rows: Rows) -> float:
+    def inflation_along(self, sites: Ints) -> float:
         """How many observations are worth one, if neighbours in x are alike."""
-        return self.inflation(long_run_sum_of_squares(sum_by(rows.site, self.pulls)))
+        pulls = sum_by(sites, self.pulls)
+        # A short series shows only its first lag, which the fit has lowered by its share of knots.
+        memory = autocorrelation(pulls) + 2.0 * self._freedom / float(self.counts.sum())
+        memory = min(max(memory, 0.0), _MOST_MEMORY)
+        first_order = float(pulls @ pulls) * (1.0 + memory) / (1.0 - memory)
+        return self.inflation(max(long_run_sum_of_squares(pulls), first_order))
 
     def resample(
-        self, refit: Callable[[Floats, bool], Result], inflation: float
+        self, refit: Callable[[Floats, float], Result], inflation: float, simultaneous: bool
     ) -> tuple[list[Result], float]:
-        """`refit(weight, is_rough)` for each replicate, and the inflation that they account for.
+        """Each `refit(weight, factor on lam)`, and the inflation that these account for.
 
         A row that stands for several varies less, unless the inflation says that they are one.
         """
         merged = min(inflation, float(self.counts.mean()))
         shape = self.counts / merged
+        drop = _SIMULTANEOUS_DROP if simultaneous else _POINTWISE_DROP
         is_plain = bool((shape == 1.0).all())
 
         def replicate(number: int) -> Result:
             rng = np.random.default_rng(number)
             draws = rng.standard_exponential(len(shape)) if is_plain else rng.gamma(shape) / shape
-            return refit(self.weight * np.maximum(draws, _LEAST_FACTOR), number % 2 == 1)
+            return refit(self.weight * np.maximum(draws, _LEAST_FACTOR), drop ** -(number % 2))
 
         return in_threads(replicate, range(REPLICATES)), merged
 
     def spare(self, inflation: float) -> float:
-        """The degrees of freedom left to measure the noise by."""
-        return max((float(self.counts.sum()) - self.freedom) / inflation, 2.0)
+        """The degrees of freedom left to measure the noise by. In a tail, few rows tell."""
+        return max(2.0 * self._side * (float(self.counts.sum()) - self._freedom) / inflation, 2.0)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def interval(
     level, form = read_level(level), curves.form
     if derivative >= MAX_ORDER:
         raise ValueError(f"derivative is {derivative}; intervals go up to {MAX_ORDER - 1}")
-    lower, upper = _replicates(curves, member, derivative).bounds(positions, level, simultaneous)
+    replicates = _replicates(curves, member, derivative, simultaneous)
+    lower, upper = replicates.bounds(positions, level, simultaneous)
     if derivative < form.order:
         known = [curves.model.at(positions, [member], k)[:, 0] for k in range(derivative + 1)]
         fitted = form.derivative_in_y(known) if derivative else known[0]
@@ -40,21 +41,21 @@ def interval(
     return lower, upper
 
 
-def _replicates(curves: Curves, member: int, derivative: int) -> Replicates:
+def _replicates(curves: Curves, member: int, derivative: int, simultaneous: bool) -> Replicates:
     series, form, trend = curves.series, curves.form, curves.trends[member]
     x, rows, pieces = series.x, series.rows, len(trend.spline.starts)
-    scores = Scores(rows.y - trend.values[rows.site], rows.weight, trend.freedom)
-    inflation = scores.inflation_along(rows)
+    scores = Scores(rows.y - trend.values[rows.site], rows.weight, trend.tau, trend.freedom)
+    inflation = scores.inflation_along(rows.site)
     # The fit's own pieces have no such derivative, so the refits are of an order that has.
     order = max(form.order, derivative + 1)
     lam = lam_at_order(trend.lam, order - form.order, float(x[-1] - x[0]) / pieces)
 
-    def refit(weight: Floats, is_rough: bool) -> partial[Floats]:
+    def refit(weight: Floats, factor: float) -> partial[Floats]:
         problem = TrendProblem(x, replace(rows, weight=weight), order, form.signs)
-        found = problem.solve(trend.tau, lam / problem.lam_step**is_rough, approximate=True)
+        found = problem.solve(trend.tau, lam * factor, approximate=True)
         return partial(_evaluate, Pieces.of(found.spline, x), form, derivative)
 
-    refits, shown = scores.resample(refit, inflation)
+    refits, shown = scores.resample(refit, inflation, simultaneous)
     return Replicates(refits, x, pieces, inflation / shown, scores.spare(inflation))
 
 
