@@ -23,14 +23,19 @@ Curve = Callable[[Floats], Floats]
 
 REPLICATES = 80
 """The width is then right to 8%, which costs a 95% interval half a point of coverage."""
-_POINTWISE_DROP, _SIMULTANEOUS_DROP = 3.0, 9.0
-"""The factor in lam. A band for the whole curve must also hold its sharpest feature."""
+_DROP = 3.0
+"""The factor in lam. At 9, coverage is 2.5 points higher and the interval 30% wider."""
+_BIAS = 2.5
+"""A band for the whole curve must hold its sharpest feature, where even the rougher refits are
+biased. It adds this many times the disagreement between the two kinds."""
 _LEAST_FACTOR = 1e-3
 """No row loses all its weight, so that every refit has the same sites."""
 _ABSORBED = 4.0
 """A fit absorbs slow noise: each parameter hides this many rows' worth of the excess inflation."""
 _MOST_MEMORY = 0.6
+"""Correlation stronger than this shows at later lags too, however short the series."""
 _GRID = 2000
+"""What is measured along the whole curve is measured at about this many sites, or 8 a piece."""
 _PIECE_TO_LAM = 0.1
 """One order up, the lam that gives pieces as long is larger by this share of a piece's length."""
 
@@ -78,7 +83,7 @@ class Scores:
         return self.inflation(max(long_run_sum_of_squares(pulls), first_order))
 
     def resample(
-        self, refit: Callable[[Floats, float], Result], inflation: float, simultaneous: bool
+        self, refit: Callable[[Floats, float], Result], inflation: float
     ) -> tuple[list[Result], float]:
         """Each `refit(weight, factor on lam)`, and the inflation that these account for.
 
@@ -86,13 +91,12 @@ class Scores:
         """
         merged = min(inflation, float(self.counts.mean()))
         shape = self.counts / merged
-        drop = _SIMULTANEOUS_DROP if simultaneous else _POINTWISE_DROP
         is_plain = bool((shape == 1.0).all())
 
         def replicate(number: int) -> Result:
             rng = np.random.default_rng(number)
             draws = rng.standard_exponential(len(shape)) if is_plain else rng.gamma(shape) / shape
-            return refit(self.weight * np.maximum(draws, _LEAST_FACTOR), drop ** -(number % 2))
+            return refit(self.weight * np.maximum(draws, _LEAST_FACTOR), _DROP ** -(number % 2))
 
         return in_threads(replicate, range(REPLICATES)), merged
 
@@ -114,31 +118,25 @@ class Replicates:
     spare: float
 
     def bounds(self, positions: Floats, level: float, simultaneous: bool) -> tuple[Floats, Floats]:
+        from scipy.ndimage import maximum_filter1d
         from scipy.special import ndtri, stdtrit
 
         count = min(len(self.sites), int(np.clip(8 * self.pieces, _GRID, 10 * _GRID)))
         grid = self.sites[np.linspace(0, len(self.sites) - 1, count).round().astype(np.int64)]
         values = np.array([curve(grid) for curve in self.curves])
         deviation = values.std(0, ddof=1)
-        usual = self._usual(deviation)
-        reach = float(stdtrit(self.spare, 0.5 + level / 2.0))
+        piece = min(count // self.pieces, count // 3)
+        usual = _usual(deviation, piece | 1)
+        reach, bias = float(stdtrit(self.spare, 0.5 + level / 2.0)), np.zeros(count)
         if simultaneous:
             largest = _largest_deviations(values, usual)
             reach *= max(float(np.quantile(largest, level) / ndtri(0.5 + level / 2.0)), 1.0)
+            apart = np.abs(values[::2].mean(0) - values[1::2].mean(0))
+            bias = _BIAS * maximum_filter1d(apart, piece // 2 | 1)
         centre, deviation = self._moments(positions)
         deviation = np.maximum(deviation, np.interp(positions, grid, usual))
-        half = reach * math.sqrt(self.inflation) * deviation
+        half = reach * math.sqrt(self.inflation) * deviation + np.interp(positions, grid, bias)
         return centre - half, centre + half
-
-    def _usual(self, deviation: Floats) -> Floats:
-        """Over a piece's length. Refits bunch by chance wherever the residuals near 0 do."""
-        from scipy.ndimage import convolve1d, median_filter
-
-        size = min(len(deviation) // self.pieces, len(deviation) // 3) | 1
-        mean = np.sqrt(convolve1d(deviation**2, np.full(size, 1.0 / size)))
-        # The doubt about where a large jump lies must not spread to its neighbours.
-        usual: Floats = np.minimum(mean, 2.0 * median_filter(deviation, size))
-        return usual
 
     def _moments(self, positions: Floats) -> tuple[Floats, Floats]:
         """One curve at a time, since there may be millions of positions."""
@@ -150,6 +148,16 @@ class Replicates:
             squares += change * change
         variance = np.maximum(squares - total * total / count, 0.0) / (count - 1)
         return first + total / count, np.sqrt(variance)
+
+
+def _usual(deviation: Floats, size: int) -> Floats:
+    """Over a piece's length. Refits bunch by chance wherever the residuals near 0 do."""
+    from scipy.ndimage import convolve1d, median_filter
+
+    mean = np.sqrt(convolve1d(deviation**2, np.full(size, 1.0 / size)))
+    # The doubt about where a large jump lies must not spread to its neighbours.
+    usual: Floats = np.minimum(mean, 2.0 * median_filter(deviation, size))
+    return usual
 
 
 def _largest_deviations(values: Floats, usual: Floats) -> Floats:

@@ -26,8 +26,7 @@ def interval(
     level, form = read_level(level), curves.form
     if derivative >= MAX_ORDER:
         raise ValueError(f"derivative is {derivative}; intervals go up to {MAX_ORDER - 1}")
-    replicates = _replicates(curves, member, derivative, simultaneous)
-    lower, upper = replicates.bounds(positions, level, simultaneous)
+    lower, upper = _replicates(curves, member, derivative).bounds(positions, level, simultaneous)
     if derivative < form.order:
         known = [curves.model.at(positions, [member], k)[:, 0] for k in range(derivative + 1)]
         fitted = form.derivative_in_y(known) if derivative else known[0]
@@ -41,7 +40,7 @@ def interval(
     return lower, upper
 
 
-def _replicates(curves: Curves, member: int, derivative: int, simultaneous: bool) -> Replicates:
+def _replicates(curves: Curves, member: int, derivative: int) -> Replicates:
     series, form, trend = curves.series, curves.form, curves.trends[member]
     x, rows, pieces = series.x, series.rows, len(trend.spline.starts)
     scores = Scores(rows.y - trend.values[rows.site], rows.weight, trend.tau, trend.freedom)
@@ -55,7 +54,7 @@ def _replicates(curves: Curves, member: int, derivative: int, simultaneous: bool
         found = problem.solve(trend.tau, lam * factor, approximate=True)
         return partial(_evaluate, Pieces.of(found.spline, x), form, derivative)
 
-    refits, shown = scores.resample(refit, inflation, simultaneous)
+    refits, shown = scores.resample(refit, inflation)
     return Replicates(refits, x, pieces, inflation / shown, scores.spare(inflation))
 
 
