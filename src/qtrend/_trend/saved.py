@@ -134,6 +134,7 @@ def forecaster_fields(ahead: Forecaster) -> Fields:
         "leads": ahead.leads,
         "centres": ahead.centres,
         "offsets": ahead.offsets.reshape(len(ahead.leads), len(ahead.taus)),
+        "powers": ahead.powers,
         "slope": ahead.slope,
         "growth": ahead.growth,
     }
@@ -149,6 +150,7 @@ def read_forecaster(record: Record, taus: Any) -> Forecaster:
         leads=leads,
         centres=record.floats("centres", len(leads)),
         offsets=record.floats("offsets", len(leads), len(taus)).ravel(),
+        powers=record.floats("powers", len(leads)),
         slope=record.number("slope"),
         growth=record.number("growth"),
     )
