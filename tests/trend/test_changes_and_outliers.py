@@ -6,7 +6,7 @@ from oracle import check_loss, polynomial_optimum
 from scipy.signal import lfilter
 
 import qtrend as qt
-from qtrend._trend.changes.segments import Sample, refit
+from qtrend._trend.changes.polynomials import Sample, refit
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),

@@ -1,9 +1,6 @@
 """Rows cut into segments, each with its own quantile polynomial, and the evidence for each cut.
 
-Segment k is the rows from `edges[k]` up to `edges[k + 1]`. An optimal polynomial passes through
-`order` of its rows, the nodes. Each step of the search frees one node and moves along the
-polynomial that is 0 at the others, and the best move is a weighted quantile. That ends at the
-optimum unless further rows lie on the polynomial too, which a dither in y rules out.
+Segment k is the rows from `edges[k]` up to `edges[k + 1]`.
 """
 
 from typing import NamedTuple
@@ -12,19 +9,10 @@ import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import kernel
-from qtrend._core.weighted_select import weighted_select
+from qtrend._trend.changes.polynomials import Sample, best_nodes, refit, through
 
-_MOST_STEPS = 200
-
-
-class Sample(NamedTuple):
-    """Rows in the order of x."""
-
-    x: Floats
-    y: Floats
-    weight: Floats
-    tau: float
-    order: int
+_GROUP, _GROUP_EVIDENCE = 5, 0.6
+"""Well under 1, since a cut that is a little off its change shows only part of the evidence."""
 
 
 class Yardstick(NamedTuple):
@@ -38,66 +26,6 @@ class Yardstick(NamedTuple):
     """The weight of one observation."""
     inflation: float
     """How many observations of a long segment are worth one independent one."""
-
-
-@kernel
-def _through(sample: Sample, nodes: Ints, start: int, stop: int) -> Floats:
-    """The polynomial through the rows `nodes`, at the rows from `start` to `stop`."""
-    x, newton = sample.x, np.empty(len(nodes))
-    for k in range(len(nodes)):
-        newton[k] = sample.y[nodes[k]]
-        for j in range(k):
-            newton[k] = (newton[k] - newton[j]) / (x[nodes[k]] - x[nodes[j]])
-    values, along = np.zeros(stop - start), x[start:stop]
-    for k in range(len(nodes) - 1, -1, -1):
-        node, coefficient = x[nodes[k]], newton[k]
-        for i in range(len(values)):
-            values[i] = values[i] * (along[i] - node) + coefficient
-    return values
-
-
-@kernel
-def _nodes(sample: Sample, start: int, stop: int) -> Ints:
-    """Of the best polynomial for these rows; fewer than `order` if they have fewer distinct x."""
-    x, y, weight = sample.x[start:stop], sample.y[start:stop], sample.weight[start:stop]
-    keys, masses, rows = np.empty(len(x)), np.empty(len(x)), np.empty(len(x), np.int64)
-    spare = np.empty(len(x))
-    nodes, known, settled = np.empty(sample.order, np.int64), 0, 0
-    for step in range(_MOST_STEPS):
-        free, usable, wanted = step % sample.order, 0, 0.0
-        curve = _through(sample, nodes[:known], start, stop)
-        for i in range(len(x)):
-            lever = 1.0
-            for k in range(known):
-                if k != free:
-                    lever *= x[i] - sample.x[nodes[k]]
-            if lever != 0.0:
-                keys[usable] = spare[usable] = (y[i] - curve[i]) / lever
-                masses[usable] = weight[i] * abs(lever)
-                wanted += masses[usable] * (sample.tau if lever > 0.0 else 1.0 - sample.tau)
-                rows[usable] = i
-                usable += 1
-        if usable == 0:
-            break
-        key, place = weighted_select(spare[:usable], masses[:usable], wanted), 0
-        while keys[place] != key and place < usable - 1:
-            place += 1
-        node = start + rows[place]
-        settled = settled + 1 if free < known and node == nodes[free] else 1
-        nodes[free], known = node, max(known, free + 1)
-        if settled == sample.order:
-            break
-    return nodes[:known]
-
-
-@kernel
-def refit(sample: Sample, starts: Ints, stops: Ints, curve: Floats) -> None:
-    """Write the best polynomial of each of these segments into `curve`."""
-    for k in range(len(starts)):
-        start, stop = starts[k], stops[k]
-        values = _through(sample, _nodes(sample, start, stop), start, stop)
-        for i in range(len(values)):
-            curve[start + i] = values[i]
 
 
 @kernel
@@ -143,13 +71,26 @@ def weigh_cuts(
 
 
 @kernel
-def _best_cut(sample: Sample, start: int, left_stop: int, right_start: int, stop: int) -> int:
-    """The row at which the left segment's polynomial best gives way to the right one's."""
-    left = _through(sample, _nodes(sample, start, left_stop), start, stop)
-    right = _through(sample, _nodes(sample, right_start, stop), start, stop)
-    best, most, total = left_stop, -np.inf, 0.0
+def thin(sample: Sample, yardstick: Yardstick, edges: Ints, curve: Floats, scratch: Floats) -> Ints:
+    """The edges once each group of segments whose cuts together lack evidence is one."""
+    is_kept = np.ones(len(edges), np.bool_)
+    for k in range(0, len(edges) - _GROUP, _GROUP):
+        group = edges[k : k + _GROUP + 1]
+        refit(sample, group[:1], group[_GROUP:], scratch)
+        if weigh(sample, yardstick, group, curve, scratch) < _GROUP_EVIDENCE:
+            is_kept[k + 1 : k + _GROUP] = False
+            for i in range(group[0], group[-1]):
+                curve[i] = scratch[i]
+    return edges[is_kept]
+
+
+@kernel
+def _best_cut(sample: Sample, left: Ints, right: Ints, start: int, stop: int, best: int) -> int:
+    """The row at which the polynomial through the nodes `left` best gives way to the other."""
+    before, after = through(sample, left, start, stop), through(sample, right, start, stop)
+    most, total = -np.inf, 0.0
     for i in range(start, stop - 1):
-        fall = _fall(sample.y[i], sample.tau, left[i - start], right[i - start])
+        fall = _fall(sample.y[i], sample.tau, before[i - start], after[i - start])
         total += sample.weight[i] * fall
         if total > most and sample.x[i + 1] > sample.x[i]:
             best, most = i + 1, total
@@ -157,10 +98,16 @@ def _best_cut(sample: Sample, start: int, left_stop: int, right_start: int, stop
 
 
 @kernel
-def move_cuts(sample: Sample, edges: Ints) -> Ints:
-    moved = edges.copy()
+def move_cuts(sample: Sample, edges: Ints, curve: Floats) -> Ints:
+    """The edges with each cut where it fits best. `curve` follows them."""
+    moved, left = edges.copy(), best_nodes(sample, edges[0], edges[1])
     for k in range(1, len(edges) - 1):
-        moved[k] = _best_cut(sample, moved[k - 1], edges[k], edges[k], edges[k + 1])
+        right = best_nodes(sample, edges[k], edges[k + 1])
+        moved[k] = _best_cut(sample, left, right, moved[k - 1], edges[k + 1], edges[k])
+        left = right if moved[k] == edges[k] else best_nodes(sample, moved[k], edges[k + 1])
+    is_moved = moved != edges
+    stale = is_moved[:-1] | is_moved[1:]
+    refit(sample, moved[:-1][stale], moved[1:][stale], curve)
     return moved
 
 
@@ -175,10 +122,30 @@ def absorb(
         kept[last] = edges[k]
         three = kept[last - 3 : last + 1]
         fewer[0], fewer[2] = three[0], three[3]
-        fewer[1] = _best_cut(sample, three[0], three[1], three[2], three[3])
+        left, right = best_nodes(sample, three[0], three[1]), best_nodes(sample, three[2], three[3])
+        fewer[1] = _best_cut(sample, left, right, three[0], three[3], three[1])
         refit(sample, fewer[:-1], fewer[1:], scratch)
         if weigh(sample, yardstick, three, curve, scratch) < 1.0:
-            refit(sample, fewer[:-1], fewer[1:], curve)
+            for i in range(three[0], three[3]):
+                curve[i] = scratch[i]
             three[1], three[2] = fewer[1], fewer[2]
             last -= 1
     return kept[: last + 1]
+
+
+@kernel
+def leads(sample: Sample, yardstick: Yardstick, edges: Ints, cuts: Ints) -> Floats:
+    """The evidence for each of `edges[cuts]`, against one curve with no fewer parameters."""
+    smooth = Sample(sample.x, sample.y, sample.weight, sample.tau, 3 * sample.order)
+    lead, near = np.empty(len(cuts)), np.empty(3, np.int64)
+    broken, whole = np.empty(len(sample.y)), np.empty(len(sample.y))
+    for j in range(len(cuts)):
+        k = cuts[j] - 1
+        # Over a far longer side, no polynomial could turn in time.
+        cut = edges[k + 1]
+        reach = 3 * min(cut - edges[k], edges[k + 2] - cut)
+        near[0], near[1], near[2] = max(edges[k], cut - reach), cut, min(edges[k + 2], cut + reach)
+        refit(sample, near[:2], near[1:], broken)
+        refit(smooth, near[:1], near[2:], whole)
+        lead[j] = weigh(sample, yardstick, near, broken, whole)
+    return lead

@@ -1,0 +1,143 @@
+"""Changes that matter beside the whole movement of a series that wanders.
+
+Such a series has no noise to measure a change against: its residuals are as persistent as its
+trend. So it is summed up in a few hundred bins and cut, optimally, wherever that explains a good
+share of its variance.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from qtrend._core.arrays import Flags, Floats, Ints
+from qtrend._core.compiled import kernel
+from qtrend._trend.changes.polynomials import Sample, refit
+
+_SHARE = 0.04
+"""Of the variance, for a cut. From 0.04 to 0.08 agrees about equally with annotated series."""
+_STEEP, _STEEP_SHARE = 1.5, 0.01
+"""A move of this many of the series' deviations within a fiftieth of its length is a crash. It
+need not last as long, and a random walk seldom makes one."""
+_NOISE_PRICE = 20.0
+"""In variances of a bin's noise: more than the best of some hundred cuts gains by chance."""
+_BINS, _COARSE_BINS, _LEAST_BINS = 400, 100, 3
+_WANDERING = 7.0
+"""Of the misfit to the squared jitter. Under 1% of AR(1) series with φ = 0.9 exceed it."""
+_SMOOTH_LEAD = 4.0
+_SMOOTHER = 0.25
+"""A smooth curve with this share of the broken one's misfit shows that there is no break."""
+
+
+def large_moves(
+    sample: Sample, given: Ints, strictness: float, is_moving: bool
+) -> tuple[Ints, Floats]:
+    """The `given` edges with further ones, and each cut's evidence: 0 if given or smooth.
+
+    `is_moving` says that more than noise is already known to be left between the given edges.
+    """
+    order = sample.order
+    if not (is_moving or _Bins(sample, given, _COARSE_BINS).wanders(max(order, 2))):
+        return given, np.zeros(len(given) - 2)
+    bins = _Bins(sample, given, _BINS)
+    shares = np.where(bins.is_steep(), _STEEP_SHARE, _SHARE)
+    prices = strictness * np.maximum(
+        shares * len(bins.y) * bins.variance, _NOISE_PRICE * bins.noise
+    )
+    cuts = _partition(bins, order, prices)
+    evidence = np.zeros(len(cuts) - 2)
+    for k in np.flatnonzero(~bins.is_given[cuts[1:-1]]):
+        start, cut, stop = cuts[k : k + 3]
+        broken = bins.misfits(start, cut, order)[-1] + bins.misfits(cut, stop, order)[-1]
+        if not bins.is_smooth(start, stop, 2 * order + 2, broken):
+            evidence[k] = (bins.misfits(start, stop, order)[-1] - broken) / prices[cut]
+    return bins.edges[cuts], evidence
+
+
+class _Bins:
+    """The quantile in each of about `count` runs of rows, none of which straddles a given edge."""
+
+    def __init__(self, sample: Sample, given: Ints, count: int) -> None:
+        x = sample.x
+        even = x.searchsorted(x[np.arange(count) * len(x) // count])
+        self.edges = edges = np.union1d(even, given)
+        self.is_given = np.isin(edges, given)
+        self.x = (x[edges[:-1]] + x[edges[1:] - 1]) / 2.0
+        self.weight = np.diff(edges) * (len(self.x) / len(x))
+        curve = np.empty(len(x))
+        refit(sample._replace(order=1), edges[:-1], edges[1:], curve)
+        raw = curve[edges[:-1]]
+        # A running median of five sheds one or two outliers, and keeps steps and slopes.
+        y = np.median(sliding_window_view(np.pad(raw, 2, "reflect"), 5), axis=1)
+        y -= np.average(y, weights=self.weight)
+        unit = float(np.abs(y).max()) or 1.0
+        self.y = y / unit
+        self.variance = float(np.average(self.y**2, weights=self.weight))
+        bends = np.abs(np.diff(raw, 2)) / unit if len(raw) > 2 else np.ones(1)
+        self.jitter = float(np.minimum(bends, np.quantile(bends, 0.8)).mean())
+        self.noise = (self.jitter / 1.72) ** 2  # The variance, were it independent and normal.
+
+    def wanders(self, order: int) -> bool:
+        """Whether polynomials between the given edges leave more than stationary noise would."""
+        given = np.flatnonzero(self.is_given)
+        left = sum(self.misfits(a, b, order)[-1] for a, b in pairwise(given))
+        return len(self.y) >= 4 * _LEAST_BINS and left / len(self.y) > _WANDERING * self.jitter**2
+
+    def is_steep(self) -> Flags:
+        """For each edge, whether the series crashes or soars across it."""
+        reach, at = len(self.y) // 100 + 1, np.arange(len(self.edges))
+        before, after = self.y[np.clip([at - reach, at + reach - 1], 0, len(self.y) - 1)]
+        is_steep: Flags = (after - before) ** 2 > _STEEP**2 * self.variance
+        return is_steep
+
+    def is_smooth(self, start: int, stop: int, order: int, broken: float) -> bool:
+        if stop - start < _LEAST_BINS * order:
+            return False
+        smooth = float(self.misfits(start, stop, order)[-1])
+        noise = 0.5 * self.noise * (stop - start)  # At most this outlasts the running median.
+        return smooth < broken - _SMOOTH_LEAD * self.noise and smooth - noise < _SMOOTHER * max(
+            broken - noise, 0.0
+        )
+
+    def misfits(self, start: int, stop: int, order: int) -> Floats:
+        part = slice(start, stop)
+        return _running_misfit(self.x[part], self.y[part], self.weight[part], order)
+
+
+@kernel
+def _running_misfit(x: Floats, y: Floats, weight: Floats, order: int) -> Floats:
+    """The least sum of squares of a polynomial through the first 0, 1, 2… points.
+
+    Givens rotations add one point at a time to a triangular factor.
+    """
+    misfit, row, factor = np.zeros(len(x) + 1), np.empty(order + 1), np.zeros((order, order + 1))
+    for i in range(len(x)):
+        row[0] = np.sqrt(weight[i])
+        for k in range(1, order):
+            row[k] = row[k - 1] * (x[i] - x[0])
+        row[order] = row[0] * y[i]
+        for k in range(order):
+            length = np.sqrt(factor[k, k] ** 2 + row[k] ** 2)
+            if length > 0.0:
+                cos, sin = factor[k, k] / length, row[k] / length
+                for j in range(k, order + 1):
+                    top = factor[k, j]
+                    factor[k, j], row[j] = cos * top + sin * row[j], cos * row[j] - sin * top
+        misfit[i + 1] = misfit[i] + row[order] ** 2
+    return misfit
+
+
+def _partition(bins: _Bins, order: int, prices: Floats) -> Ints:
+    """The edges with the least misfit plus their `prices`, among those with all the given."""
+    count, given = len(bins.edges), np.flatnonzero(bins.is_given)
+    least, previous = np.r_[0.0, np.full(count - 1, np.inf)], np.zeros(count, np.int64)
+    for first, last in pairwise(given):
+        for start in range(first, max(last - _LEAST_BINS + 1, first + 1)):
+            costs = least[start] + prices[start] + bins.misfits(start, last, order)
+            costs[: min(_LEAST_BINS, last - start)] = np.inf
+            better = np.flatnonzero(costs < least[start : last + 1])
+            least[start + better], previous[start + better] = costs[better], start
+    edges = [count - 1]
+    while edges[-1]:
+        edges.append(previous[edges[-1]])
+    return np.array(edges[::-1])
