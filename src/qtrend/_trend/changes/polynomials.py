@@ -6,17 +6,18 @@ quantile. That ends at the optimum unless further rows lie on the polynomial too
 y rules out.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import kernel, signed
+from qtrend._core.compiled import at, kernel, signed
 from qtrend._core.weighted_select import weighted_select
 
 _MOST_STEPS = 200
-_MANY_ROWS, _LUMPS = 2000, 32
-"""With this many rows on the thinner side of a polynomial, a sample of them saves time."""
+_MANY_ROWS, _LUMPS = 500, 32
+"""From this many rows times τ(1-τ), searching only some of them saves time."""
 
 
 class Sample(NamedTuple):
@@ -86,55 +87,73 @@ def _descend(sample: Sample, start: int, stop: int) -> Ints:
 
 
 @kernel
+def _blank(sample: Sample, count: int) -> Sample:
+    return Sample(np.empty(count), np.empty(count), np.empty(count), sample.tau, sample.order)
+
+
+@kernel
+def _rough(sample: Sample, start: int, stop: int) -> tuple[Floats, float]:
+    """The polynomial of a few of the rows, and the distance from it within which the best lies."""
+    stride = int((stop - start) ** (1.0 / 3.0) / 2.0)
+    count = (stop - start) // stride
+    few = _blank(sample, count)
+    for k in range(count):
+        row = start + k * stride
+        few.x[k], few.y[k], few.weight[k] = sample.x[row], sample.y[row], sample.weight[row]
+    nodes = _descend(few, signed(0), count)
+    for k in range(len(nodes)):
+        nodes[k] = start + stride * nodes[k]
+    curve = through(sample, nodes, start, stop)
+    for k in range(count):
+        few.y[k], few.weight[k] = abs(few.y[k] - curve[k * stride]), 1.0
+    # Three standard errors' worth of rows on either side.
+    within = 6.0 * sample.order * math.sqrt(sample.tau * (1.0 - sample.tau) * count)
+    return curve, weighted_select(few.y, few.weight, within)
+
+
+@kernel
+def _near(sample: Sample, start: int, curve: Floats, band: float) -> tuple[Sample, Ints]:
+    """The rows within `band` of `curve`, and their numbers. Lumps of the others have number -1."""
+    count, kept = len(curve), 0
+    near, rows = _blank(sample, count + 2 * _LUMPS), np.empty(count + 2 * _LUMPS, np.int64)
+    for lump in range(_LUMPS):
+        below = above = below_x = above_x = below_y = above_y = 0.0
+        for i in range(count * lump // _LUMPS, count * (lump + 1) // _LUMPS):
+            row = at(start + i)
+            x, y, weight = sample.x[row], sample.y[row], sample.weight[row]
+            down, up = weight * (y < curve[i] - band), weight * (y > curve[i] + band)
+            below, below_x, below_y = below + down, below_x + down * x, below_y + down * y
+            above, above_x, above_y = above + up, above_x + up * x, above_y + up * y
+            near.x[kept], near.y[kept], near.weight[kept], rows[kept] = x, y, weight, start + i
+            kept += down + up == 0.0
+        for weight, x, y in ((below, below_x, below_y), (above, above_x, above_y)):
+            near.x[kept], near.y[kept], near.weight[kept] = x / weight, y / weight, weight
+            rows[kept] = -1
+            kept += weight > 0.0
+    return near, rows[:kept]
+
+
+@kernel
 def best_nodes(sample: Sample, start: int, stop: int) -> Ints:
     """Of the best polynomial for these rows; fewer than `order` if they have fewer distinct x.
 
-    Among many rows, a sample gives a first polynomial, and only the rows near that are then
-    searched (Portnoy and Koenker). The others are lumped together, and a few may change sides.
+    Among many rows, only those near a rough polynomial are searched (Portnoy and Koenker). The
+    others are lumped together, and a few of them may end on the wrong side.
     """
-    count, tau, order = stop - start, sample.tau, sample.order
-    if order == 1 or count * min(tau, 1.0 - tau) < _MANY_ROWS:
+    chance = (stop - start) * sample.tau * (1.0 - sample.tau)
+    if sample.order == 1 or chance < _MANY_ROWS:
         return _descend(sample, start, stop)
-    x, y, weight = sample.x[start:stop], sample.y[start:stop], sample.weight[start:stop]
-    stride = int(np.cbrt(count) / 2.0)
-    few = Sample(x[::stride].copy(), y[::stride].copy(), weight[::stride].copy(), tau, order)
-    first = through(sample, start + stride * _descend(few, signed(0), len(few.x)), start, stop)
-    sizes = np.abs(few.y - first[::stride])
-    # The band holds three standard errors' worth of rows on either side.
-    share = min(6.0 * order * np.sqrt(tau * (1.0 - tau) / len(sizes)), 1.0)
-    band = weighted_select(sizes, np.ones(len(sizes)), share * len(sizes))
-
-    size = count + 2 * _LUMPS
-    near, rows = (
-        Sample(np.empty(size), np.empty(size), np.empty(size), tau, order),
-        np.empty(size, np.int64),
-    )
-    kept = signed(0)
-    for lump in range(_LUMPS):
-        sums = np.zeros((2, 3))
-        for i in range(count * lump // _LUMPS, count * (lump + 1) // _LUMPS):
-            if abs(y[i] - first[i]) <= band:
-                near.x[kept], near.y[kept], near.weight[kept], rows[kept] = x[i], y[i], weight[i], i
-                kept += 1
-            else:
-                side = 1 if y[i] > first[i] else 0
-                sums[side, 0] += weight[i]
-                sums[side, 1] += weight[i] * x[i]
-                sums[side, 2] += weight[i] * y[i]
-        for side in range(2):
-            if (mass := sums[side, 0]) > 0.0:
-                near.x[kept], near.y[kept] = sums[side, 1] / mass, sums[side, 2] / mass
-                near.weight[kept], rows[kept] = mass, -1
-                kept += 1
-
-    nodes = rows[_descend(near, signed(0), kept)]
-    if nodes.min() >= 0:
-        last, crossed = through(sample, start + nodes, start, stop), 0
-        for i in range(count):
-            crossed += (abs(y[i] - first[i]) > band) & ((y[i] > first[i]) != (y[i] > last[i]))
-        if crossed**2 <= count * tau * (1.0 - tau):  # Chance moves the fit by as many.
-            return start + nodes
-    return _descend(sample, start, stop)
+    rough, band = _rough(sample, start, stop)
+    near, rows = _near(sample, start, rough, band)
+    nodes = _descend(near, signed(0), len(rows))
+    for k in range(len(nodes)):
+        nodes[k] = rows[nodes[k]]
+        if nodes[k] < 0:
+            return _descend(sample, start, stop)
+    curve, y, wrong = through(sample, nodes, start, stop), sample.y[start:stop], 0
+    for i in range(len(y)):
+        wrong += (abs(y[i] - rough[i]) > band) & ((y[i] > rough[i]) != (y[i] > curve[i]))
+    return nodes if wrong**2 <= chance else _descend(sample, start, stop)
 
 
 @kernel
