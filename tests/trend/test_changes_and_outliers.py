@@ -6,7 +6,7 @@ from oracle import check_loss, polynomial_optimum
 from scipy.signal import lfilter
 
 import qtrend as qt
-from qtrend._trend.changes.polynomials import Sample, refit
+from qtrend._trend.changes.polynomials import Sample, fit_curve
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -21,9 +21,9 @@ T = np.arange(1000)
 @pytest.mark.parametrize("order", [1, 2, 3, 4])
 @pytest.mark.parametrize("tau", [0.05, 0.5, 0.8])
 def test_a_segment_gets_its_best_polynomial(rng, order, tau):
-    y, curve = rng.standard_t(2, 90), np.empty(90)
+    y = rng.standard_t(2, 90)
     sample = Sample(np.linspace(0, 1, 90), y, np.ones(90), tau, order)
-    refit(sample, np.array([0, 11]), np.array([11, 90]), curve)
+    curve = fit_curve(sample, np.array([0, 11, 90]))
     for part in slice(11), slice(11, 90):
         least = polynomial_optimum(y[part], tau, order)
         assert check_loss(y[part], curve[part], tau) == pytest.approx(least, rel=1e-8)

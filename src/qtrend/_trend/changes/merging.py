@@ -9,20 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from qtrend._core.arrays import Floats, Ints, sum_by
+from qtrend._core.arrays import Flags, Floats, Ints, sum_by
 from qtrend._core.problem import Rows
 from qtrend._select.dependence import autocorrelation
 from qtrend._select.local import bursts, local_mean
 from qtrend._select.noise import Noise
-from qtrend._trend.changes.polynomials import Sample, refit
-from qtrend._trend.changes.segments import (
-    Yardstick,
-    absorb,
-    move_cuts,
-    thin,
-    weigh,
-    weigh_cuts,
-)
+from qtrend._trend.changes.polynomials import Sample, draw, fit_curve, fit_nodes
+from qtrend._trend.changes.segments import Yardstick, best_cuts, weigh
 
 INDEPENDENT = 1.5
 """The most inflation that independent noise shows."""
@@ -42,6 +35,8 @@ _IDLE_SHARE = 0.1
 """A parameter that fits only noise gains about half this share of the price."""
 _MANY = 200
 """Up to this many cuts, weighing each by itself takes little time."""
+_GROUP, _GROUP_EVIDENCE = 5, 0.6
+"""Well under 1, since a cut that is a little off its change shows only part of the evidence."""
 _BLOCK, _CELLS, _MOST_ROUNDS = 50, 128, 30
 
 
@@ -51,6 +46,7 @@ class Context:
     def __init__(self, x: Floats, rows: Rows, tau: float, rounding: float, strictness: float):
         self.x, self.rows, self.tau, self.rounding = x, rows, tau, rounding
         self.noise = Noise(rows, 0.0)
+        self.counted = np.append(0.0, rows.weight.cumsum() / self.noise.unit)
         self.price = strictness * _PRICE * math.log(max(self.noise.count, 8.0))
         self.jitter = float(np.median(np.abs(np.diff(rows.y)))) + rounding
         self.bends = bursts(rows.y)
@@ -65,9 +61,10 @@ class Segments:
     """`edges` are the first row of each segment, and then the number of rows."""
 
     def __init__(self, context: Context, order: int, edges: Ints) -> None:
-        self.context, self.sample = context, context.sample(order)
-        self.curve, self._scratch = np.empty(edges[-1]), np.empty(edges[-1])
-        self._place(edges)
+        self.context, self.sample, self.edges = context, context.sample(order), edges
+        self.nodes = np.empty((len(edges) - 1, order), np.int64)
+        self.curve = np.empty(edges[-1])
+        self._refit(np.arange(len(self.nodes)))
 
     def pruned(self) -> Self:
         """Keep only the cuts that have enough evidence, each where it fits best."""
@@ -76,42 +73,61 @@ class Segments:
             self._settle(inflation)
         return self
 
-    @property
-    def _parameters(self) -> int:
-        """Of the polynomials and the cuts, plus one."""
-        return (len(self.edges) - 1) * (self.sample.order + 1)
-
     def evidence(self) -> Floats:
-        cuts = np.arange(1, len(self.edges) - 1)
-        if len(cuts) == 0:
+        """For each cut, against one polynomial for both its segments."""
+        if len(self.edges) == 2:
             return np.empty(0)
-        return weigh_cuts(self.sample, self.yardstick, self.edges, self.curve, cuts, self._scratch)
+        return self._rivals(self.yardstick, np.arange(len(self.nodes) - 1), 2)[0]
+
+    def leads(self, cuts: Ints) -> Floats:
+        """The evidence for these cuts, against a smooth curve with no fewer parameters."""
+        start, cut, stop = self.edges[cuts + np.arange(3)[:, None]]
+        # Over a far longer side, no polynomial could turn in time.
+        reach = 3 * np.minimum(cut - start, stop - cut)
+        near = np.column_stack([np.maximum(start, cut - reach), cut, np.minimum(stop, cut + reach)])
+        smooth = self.context.sample(3 * self.sample.order)
+        lead, broken = np.empty(len(cuts)), np.empty(len(self.curve))
+        for apart in cuts % 2 == 0, cuts % 2 == 1:
+            pairs = near[apart]
+            draw(self.sample, pairs, fit_nodes(self.sample, pairs), broken)
+            whole = pairs.take([0, 2], axis=1)
+            nodes = fit_nodes(smooth, whole)
+            lead[apart] = weigh(self.sample, self.yardstick, pairs, broken, whole, nodes)
+        return lead
 
     def leaves_nothing_to(self, order: int) -> bool:
         """Whether polynomials of a higher order, between the same cuts, would only fit noise."""
         if self.yardstick.inflation > INDEPENDENT:
             return False
-        higher = Segments(self.context, order, self.edges).curve
-        gain = weigh(self.sample, self.yardstick, self.edges[[0, -1]], higher, self.curve)
-        return gain < _IDLE_SHARE * (len(self.edges) - 1) * (order - self.sample.order)
+        higher = Segments(self.context, order, self.edges)
+        gain = higher._lead_over(self, self.yardstick)
+        return gain < _IDLE_SHARE * (higher._parameters - self._parameters)
 
     def is_better_than(self, other: "Segments") -> bool:
         mine, theirs = self.yardstick, other.yardstick
         if mine.inflation > _UNEXPLAINED * theirs.inflation:
             return False
-        yardstick = mine if mine.inflation < theirs.inflation else theirs
-        lead = weigh(self.sample, yardstick, self.edges[[0, -1]], self.curve, other.curve)
+        lead = self._lead_over(other, mine if mine.inflation < theirs.inflation else theirs)
         return lead > _PARAMETER_SHARE * (self._parameters - other._parameters)
+
+    @property
+    def _parameters(self) -> int:
+        """Of the polynomials and the cuts, plus one."""
+        return len(self.nodes) * (self.sample.order + 1)
+
+    def _lead_over(self, other: "Segments", yardstick: Yardstick) -> float:
+        whole, rival = self.edges[[0, -1]][None], (other.edges[None], other.nodes[None])
+        return float(weigh(self.sample, yardstick, whole, self.curve, *rival)[0])
 
     def _hidden_inflation(self) -> float:
         """That of AR(1) noise about one polynomial, if it explains the rows about as well.
 
         In a short series, segments can soak up the very correlation that would discredit them.
         """
-        y, cuts, unbroken = self.context.rows.y, self.edges[1:-1], self._scratch
+        y, cuts = self.sample.y, self.edges[1:-1]
         if np.median(np.abs(y[cuts] - y[cuts - 1])) > _SUDDEN * self.context.jitter:
             return 1.0
-        refit(self.sample, self.edges[:1], self.edges[-1:], unbroken)
+        unbroken = fit_curve(self.sample, self.edges[[0, -1]])
         price = _FIRST_CHANGE_PRICE + _PARAMETER_PRICE * len(cuts) * (self.sample.order + 1)
         if self._misfit(unbroken) > self._misfit(self.curve) + price:
             return 1.0
@@ -124,10 +140,6 @@ class Segments:
         middle = curve + np.median(self.context.rows.y - curve)
         return self.context.noise.surprise(middle, 0.75 * self.context.jitter)
 
-    def _place(self, edges: Ints) -> None:
-        self.edges = edges
-        refit(self.sample, edges[:-1], edges[1:], self.curve)
-
     def _settle(self, least_inflation: float) -> None:
         """Short segments hide noise, so it is measured again for as long as they change."""
         seen: set[bytes] = set()
@@ -136,37 +148,82 @@ class Segments:
             inflation = max(self.yardstick.inflation, least_inflation)
             yardstick = self.yardstick._replace(inflation=inflation)
             self._thin(yardstick)
-            self._merge(yardstick)
-            self.edges = move_cuts(self.sample, self.edges, self.curve)
-            self.edges = absorb(self.sample, yardstick, self.edges, self.curve, self._scratch)
+            self._merge(yardstick, 2)
+            self._move()
+            self._merge(yardstick, 3)
             if self.edges.tobytes() != before:
                 del self.yardstick
 
     def _thin(self, yardstick: Yardstick) -> None:
         """Most candidates in a long series are noise. It is quicker to drop several at a time."""
         count = math.inf
-        while _MANY < len(self.edges) < 0.7 * count:
-            count = len(self.edges)
-            self.edges = thin(self.sample, yardstick, self.edges, self.curve, self._scratch)
+        while _MANY < len(self.nodes) < 0.7 * count:
+            count = len(self.nodes)
+            firsts = np.arange(0, count - _GROUP + 1, _GROUP)
+            evidence, edges, nodes = self._rivals(yardstick, firsts, _GROUP)
+            is_weak = evidence < _GROUP_EVIDENCE
+            self._replace(firsts[is_weak], _GROUP, edges[is_weak], nodes[is_weak])
 
-    def _merge(self, yardstick: Yardstick) -> None:
-        """Drop the cuts that lack evidence, each before any stronger neighbour."""
-        sample, edges, curve = self.sample, self.edges, self.curve
-        evidence, stale = np.full(len(edges), np.inf), np.ones(len(edges), dtype=bool)
-        while True:
-            cuts = np.flatnonzero(stale[1:-1]) + 1
-            evidence[cuts] = weigh_cuts(sample, yardstick, edges, curve, cuts, self._scratch)
+    def _merge(self, yardstick: Yardstick, span: int) -> None:
+        """Draw each `span` segments as one fewer, if they lack evidence, the weakest first.
+
+        Of two, that drops the cut. Of three, it shares out the middle one, such as a ramp.
+        """
+        count = len(self.nodes)
+        evidence, is_stale = np.full(count, np.inf), np.ones(count, np.bool_)
+        edges = np.empty((count, span), np.int64)
+        nodes = np.empty((count, span - 1, self.sample.order), np.int64)
+        while (count := len(self.nodes) - span + 1) > 0:
+            stale = np.flatnonzero(is_stale[:count])
+            evidence[stale], edges[stale], nodes[stale] = self._rivals(yardstick, stale, span)
             # Among near equals, every other cut goes; going one by one would take quadratic time.
-            rank = evidence + 0.02 * (np.arange(len(edges)) % 2)
-            is_least = (rank[1:-1] < rank[:-2]) & (rank[1:-1] <= rank[2:])
-            weak = np.flatnonzero(is_least & (evidence[1:-1] < 1.0)) + 1
-            if len(weak) == 0:
-                break
-            refit(sample, edges[weak - 1], edges[weak + 1], curve)
-            stale, kept = np.zeros_like(stale), np.ones_like(stale)
-            stale[weak - 1], stale[weak + 1], kept[weak] = True, True, False
-            edges, evidence, stale = edges[kept], evidence[kept], stale[kept]
-        self.edges = edges
+            rank = evidence[:count] + 0.02 * (np.arange(count) % span)
+            is_weak = evidence[:count] < 1.0
+            for apart in range(1, span):
+                is_weak[apart:] &= rank[apart:] < rank[:-apart]
+                is_weak[:-apart] &= rank[:-apart] <= rank[apart:]
+            if len(weak := np.flatnonzero(is_weak)) == 0:
+                return
+            is_stale[:] = False
+            is_stale[np.maximum(weak + np.arange(1 - span, span)[:, None], 0)] = True
+            kept = self._replace(weak, span, edges[weak], nodes[weak])
+            evidence, edges, nodes, is_stale = (a[kept] for a in (evidence, edges, nodes, is_stale))
+
+    def _rivals(self, yardstick: Yardstick, firsts: Ints, span: int) -> tuple[Floats, Ints, Ints]:
+        """The evidence for `span` segments from each of `firsts`, and its rival's edges and nodes.
+
+        The rival of three segments is two, and that of any other number is one.
+        """
+        groups = self.edges[firsts[:, None] + np.arange(span + 1)]
+        edges = groups.take([0, -1], axis=1)
+        if span == 3:
+            cuts = best_cuts(self.sample, self.edges, self.nodes, firsts, firsts + 2, False)
+            edges = np.column_stack([groups[:, 0], cuts, groups[:, -1]])
+        nodes = fit_nodes(self.sample, edges)
+        return weigh(self.sample, yardstick, groups, self.curve, edges, nodes), edges, nodes
+
+    def _replace(self, firsts: Ints, span: int, edges: Ints, nodes: Ints) -> Flags:
+        """Put rivals in the place of `span` segments from each of `firsts`, and say which stay."""
+        draw(self.sample, edges, nodes, self.curve)
+        places, kept = firsts[:, None] + np.arange(span), np.ones(len(self.nodes), np.bool_)
+        filled, emptied = np.hsplit(places, [nodes.shape[1]])
+        starts = self.edges[:-1].copy()
+        starts[filled], self.nodes[filled], kept[emptied] = edges[:, :-1], nodes, False
+        self.edges, self.nodes = np.append(starts[kept], self.edges[-1]), self.nodes[kept]
+        return kept
+
+    def _move(self) -> None:
+        firsts, old = np.arange(len(self.nodes) - 1), self.edges
+        cuts = best_cuts(self.sample, old, self.nodes, firsts, firsts + 1, True)
+        self.edges = np.concatenate([old[:1], cuts, old[-1:]])
+        is_moved = self.edges != old
+        self._refit(np.flatnonzero(is_moved[:-1] | is_moved[1:]))
+
+    def _refit(self, segments: Ints) -> None:
+        edges = self.edges[segments[:, None] + np.arange(2)]
+        nodes = fit_nodes(self.sample, edges)
+        self.nodes[segments] = nodes[:, 0]
+        draw(self.sample, edges, nodes, self.curve)
 
     @cached_property
     def yardstick(self) -> Yardstick:
@@ -192,4 +249,4 @@ class Segments:
 
         # A polynomial can pass through `order` outliers, so a change takes two rows more.
         table = np.minimum(np.minimum(by_loss, by_rarity) / self.context.price, 1.0 / (order + 1.5))
-        return Yardstick(usual, table, unit, noise.inflation(zero))
+        return Yardstick(usual, table, self.context.counted, unit, noise.inflation(zero))

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import kernel
-from qtrend._trend.changes.polynomials import Sample, refit
+from qtrend._trend.changes.polynomials import Sample, fit_nodes
 
 _SHARE = 0.04
 """Of the variance, for a cut. From 0.04 to 0.08 agrees about equally with annotated series."""
@@ -64,9 +64,7 @@ class _Bins:
         self.is_given = np.isin(edges, given)
         self.x = (x[edges[:-1]] + x[edges[1:] - 1]) / 2.0
         self.weight = np.diff(edges) * (len(self.x) / len(x))
-        curve = np.empty(len(x))
-        refit(sample._replace(order=1), edges[:-1], edges[1:], curve)
-        raw = curve[edges[:-1]]
+        raw = sample.y[fit_nodes(sample._replace(order=1), edges[None]).ravel()]
         # A running median of five sheds one or two outliers, and keeps steps and slopes.
         y = np.median(sliding_window_view(np.pad(raw, 2, "reflect"), 5), axis=1)
         y -= np.average(y, weights=self.weight)

@@ -31,10 +31,12 @@ class Sample(NamedTuple):
 
 
 @kernel
-def _newton(x: Floats, y: Floats, nodes: Ints) -> Floats:
-    """The divided differences of the rows `nodes`."""
-    newton = np.empty(len(nodes))
+def _newton(sample: Sample, nodes: Ints) -> Floats:
+    """The divided differences of the rows `nodes`, up to any padding."""
+    x, y, newton = sample.x, sample.y, np.empty(len(nodes))
     for k in range(len(nodes)):
+        if nodes[k] < 0:
+            return newton[:k]
         newton[k] = y[nodes[k]]
         for j in range(k):
             newton[k] = (newton[k] - newton[j]) / (x[nodes[k]] - x[nodes[j]])
@@ -44,9 +46,9 @@ def _newton(x: Floats, y: Floats, nodes: Ints) -> Floats:
 @kernel
 def through(sample: Sample, nodes: Ints, start: int, stop: int) -> Floats:
     """The polynomial through the rows `nodes`, at the rows from `start` to `stop`."""
-    x, newton = sample.x, _newton(sample.x, sample.y, nodes)
+    x, newton = sample.x, _newton(sample, nodes)
     values, along = np.zeros(stop - start), x[start:stop]
-    for k in range(len(nodes) - 1, -1, -1):
+    for k in range(len(newton) - 1, -1, -1):
         node, coefficient = x[nodes[k]], newton[k]
         for i in range(len(values)):
             values[i] = values[i] * (along[i] - node) + coefficient
@@ -134,7 +136,7 @@ def _near(sample: Sample, start: int, curve: Floats, band: float) -> tuple[Sampl
 
 
 @kernel
-def best_nodes(sample: Sample, start: int, stop: int) -> Ints:
+def _best_nodes(sample: Sample, start: int, stop: int) -> Ints:
     """Of the best polynomial for these rows; fewer than `order` if they have fewer distinct x.
 
     Among many rows, only those near a rough polynomial are searched (Portnoy and Koenker). The
@@ -157,28 +159,43 @@ def best_nodes(sample: Sample, start: int, stop: int) -> Ints:
 
 
 @kernel
-def refit(sample: Sample, starts: Ints, stops: Ints, curve: Floats) -> None:
-    """Write the best polynomial of each of these segments into `curve`."""
-    for k in range(len(starts)):
-        start, stop = starts[k], stops[k]
-        values = through(sample, best_nodes(sample, start, stop), start, stop)
-        for i in range(len(values)):
-            curve[start + i] = values[i]
+def fit_nodes(sample: Sample, edges: Ints) -> Ints:
+    """For each row of `edges`, the nodes of each of its segments, padded with -1."""
+    nodes = np.empty((len(edges), edges.shape[1] - 1, sample.order), np.int64)
+    for group in range(len(edges)):
+        for k in range(edges.shape[1] - 1):
+            found = _best_nodes(sample, edges[group, k], edges[group, k + 1])
+            for j in range(sample.order):
+                nodes[group, k, j] = found[j] if j < len(found) else -1
+    return nodes
 
 
 @kernel
-def sides(sample: Sample, exact: Floats, edges: Ints, cuts: Ints) -> Floats:
-    """The levels at the rows either side of each of `edges[cuts]`, and then the slopes there.
+def draw(sample: Sample, edges: Ints, nodes: Ints, curve: Floats) -> None:
+    """Write the polynomials that `fit_nodes` gave for these `edges` into `curve`."""
+    for group in range(len(edges)):
+        for k in range(edges.shape[1] - 1):
+            start = edges[group, k]
+            values = through(sample, nodes[group, k], start, edges[group, k + 1])
+            for i in range(len(values)):
+                curve[at(start + i)] = values[i]
 
-    `exact` is y without its dither.
-    """
-    x, found = sample.x, np.empty((len(cuts), 4))
-    for k in range(len(cuts)):
-        for side in range(2):
-            nodes = best_nodes(sample, edges[cuts[k] - 1 + side], edges[cuts[k] + side])
-            newton, level, slope = _newton(x, exact, nodes), 0.0, 0.0
-            for j in range(len(nodes) - 1, -1, -1):
-                lever = x[edges[cuts[k]] - 1 + side] - x[nodes[j]]
-                level, slope = level * lever + newton[j], slope * lever + level
-            found[k, side], found[k, 2 + side] = level, slope
+
+def fit_curve(sample: Sample, edges: Ints) -> Floats:
+    """At each row, the best polynomial of its segment."""
+    curve = np.empty(len(sample.y))
+    draw(sample, edges[None], fit_nodes(sample, edges[None]), curve)
+    return curve
+
+
+@kernel
+def tangents(sample: Sample, nodes: Ints, rows: Ints) -> Floats:
+    """The level and the slope of the polynomial through each row of `nodes`, at each of `rows`."""
+    found = np.empty((len(rows), 2))
+    for k in range(len(rows)):
+        newton, level, slope = _newton(sample, nodes[k]), 0.0, 0.0
+        for j in range(len(newton) - 1, -1, -1):
+            lever = sample.x[rows[k]] - sample.x[nodes[k, j]]
+            level, slope = level * lever + newton[j], slope * lever + level
+        found[k, 0], found[k, 1] = level, slope
     return found

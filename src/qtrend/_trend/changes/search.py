@@ -13,8 +13,7 @@ from qtrend._core.problem import Rows
 from qtrend._select.noise import dithered, resolution
 from qtrend._trend.changes.merging import INDEPENDENT, Context, Segments
 from qtrend._trend.changes.movement import large_moves
-from qtrend._trend.changes.polynomials import Sample, sides
-from qtrend._trend.changes.segments import leads
+from qtrend._trend.changes.polynomials import fit_curve, tangents
 from qtrend._trend.solvers.steps import fit_steps
 
 _CLOSE = 2.6
@@ -57,13 +56,17 @@ def find_changes(x: Floats, rows: Rows, tau: float, order: int, strictness: floa
     given = found.edges[np.r_[True, is_clear, True]]
     edges, gains = large_moves(context.sample(order), given, strictness, not is_clear.all())
 
-    def described(sample: Sample, edges: Ints, chosen: Flags, evidence: Floats) -> Changes:
-        cuts = np.flatnonzero(chosen) + 1
-        both = np.ldexp(sides(sample, rows.y, edges, cuts), [0, 0, exponent, exponent])
-        return Changes(rows.site[edges[cuts]], both, evidence[chosen])
+    def described(segments: Segments, is_chosen: Flags, evidence: Floats) -> Changes:
+        chosen, exact = np.flatnonzero(is_chosen), segments.sample._replace(y=rows.y)
+        cuts = segments.edges[chosen + 1]
+        both = [tangents(exact, segments.nodes[chosen + k], cuts - 1 + k) for k in (0, 1)]
+        sides = np.ldexp(np.stack(both, -1).reshape(-1, 4), [0, 0, exponent, exponent])
+        return Changes(rows.site[cuts], sides, evidence[chosen])
 
-    breaks = described(found.sample, found.edges, is_clear, evidence)
-    moves = described(context.sample(order), edges, gains > 0.0, gains)
+    breaks = described(found, is_clear, evidence)
+    if not gains.any():
+        return breaks
+    moves = described(Segments(context, order, edges), gains > 0.0, gains)
     rising = np.argsort(np.append(breaks.sites, moves.sites))
     return Changes(*(np.concatenate(both)[rising] for both in zip(breaks, moves, strict=True)))
 
@@ -94,7 +97,7 @@ def _is_cycle(found: Segments) -> bool:
     if len(edges) <= _RUN + 1:
         return False
     whole, runs = (
-        curve - Segments(found.context, 2, each).curve
+        curve - fit_curve(found.context.sample(2), each)
         for each in (edges[[0, -1]], np.append(edges[:-1:_RUN], edges[-1]))
     )
     travel = np.abs(whole[edges[1:] - 1] - whole[edges[:-1]]).sum()
@@ -112,7 +115,7 @@ def _is_clear(found: Segments, evidence: Floats) -> Flags:
     is_clear: Flags = size > _SUDDEN * np.maximum(found.context.bends[cuts], found.context.rounding)
     is_clear |= evidence > _BEYOND_JOINTS * 10.0**order
     if len(doubtful := np.flatnonzero(~is_clear)):
-        lead = leads(found.sample, found.yardstick, found.edges, doubtful + 1)
+        lead = found.leads(doubtful)
         # One cut says little, but the cuts of a series tend to be all breaks or all joints.
         lead += np.median(lead)
         # Sloping segments that leave correlated residuals only approximate the series.
