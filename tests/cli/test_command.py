@@ -138,7 +138,11 @@ def test_segments_and_change_points(command, file, rng):
     y = np.repeat([0.0, 9.0], 30) + rng.normal(size=60)
     TABLE.assign(price=y).to_csv(file, index=False)
     flags = ["--order", 1, "--lam", 2, "--segments", "pieces.tsv", "--changepoints", "-"]
-    assert command(file, *COLUMNS, *flags).out == "tau,day\n0.5,2024-01-31\n"
+    table = command(file, *COLUMNS, *flags).table
+    assert table.iloc[:, :2].to_dict("list") == {"tau": ["0.5"], "day": ["2024-01-31"]}
+    changes = qt.trend_filter(y, x=DAYS, order=1, lam=2).changes()
+    assert list(table)[2:] == list(changes)[1:]
+    assert float(table["level_after"][0]) == changes["level_after"][0]
     pieces = pd.read_csv("pieces.tsv", sep="\t", parse_dates=["start", "end"])
     expected = qt.trend_filter(y, x=DAYS, order=1, lam=2).segments()
     assert pieces.drop(columns="tau").to_dict("list") == expected.to_dict("list")

@@ -10,6 +10,7 @@ from qtrend._core.band import read_fence
 from qtrend._core.options import read_strictness
 from qtrend._trend.changes.table import change_sites
 from qtrend._trend.contents import Contents, FittedContents
+from qtrend._trend.forecast import forecast
 from qtrend._trend.intervals import interval
 
 _POINTS_ON_CURVE = 2000
@@ -30,6 +31,7 @@ class Picture:
         self._along = plots.coordinates(model.axis, self._grid)
         self._values = model.in_y(self._grid, members)
         self._colours = [plots.fan_colour(column, len(members)) for column in range(len(members))]
+        self._in_frame = [self._values]
         self._is_stepped = model.form.order == 1
 
     def shade_fan(self) -> None:
@@ -40,8 +42,20 @@ class Picture:
         curves = self._contents.with_rows("interval").curves
         for member, colour in zip(self._members, self._colours, strict=True):
             lower, upper = interval(curves, member, self._grid, level, 0, simultaneous)
+            self._in_frame += [lower, upper]
             label = f"{100 * level:.10g}% {'simultaneous band' if simultaneous else 'interval'}"
             self._shade(lower, upper, colour, 0.25, label if member == self._members[0] else None)
+
+    def draw_forecast(self, horizon: Any) -> None:
+        contents, ax = self._contents, self._ax
+        table = forecast(contents.model, contents.forecaster, horizon, self._members)
+        values = table.to_numpy()
+        along = plots.coordinates(contents.axis, contents.axis.positions(table.index))
+        ax.fill_between(along, values[:, 0], values[:, -1], color="C0", alpha=0.08, lw=0)
+        for column, colour in enumerate(self._colours):
+            label = "forecast" if column == len(self._members) // 2 else None
+            ax.plot(along, values[:, column], "--", color=colour, linewidth=1.1, label=label)
+        self._in_frame.append(values)
 
     def draw_rows(self, strictness: float, fence: float | None, marks: bool) -> str:
         """Returns a note for the title. A saved model has no rows to draw."""
@@ -52,8 +66,9 @@ class Picture:
         x, y = plots.coordinates(series.axis, series.positions[shown]), contents.y[shown]
         dot = float(np.clip(60.0 / len(y) ** 0.4, 1.0, 6.0))
         ax.plot(x, y, ".", color="0.6", ms=dot, markeredgewidth=0, rasterized=True, zorder=1)
-        ax.update_datalim([(0.0, self._values.min()), (0.0, self._values.max())], updatex=False)
-        note = plots.frame_the_bulk(ax, y, self._values)
+        curves = np.concatenate(self._in_frame, axis=None)
+        ax.update_datalim([(0.0, curves.min()), (0.0, curves.max())], updatex=False)
+        note = plots.frame_the_bulk(ax, y, curves)
         if marks:
             is_flagged = np.zeros(len(y), bool)
             if len(self._members) > 1:

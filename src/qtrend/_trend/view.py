@@ -102,14 +102,15 @@ class TrendView:
         interval: bool = False,
         level: float = 0.95,
         simultaneous: bool = False,
+        horizon: Any = None,
         marks: bool = True,
         strictness: float = 1.0,
         fence: float | None = None,
     ) -> "Axes":
         """Draw the data and the curve, or a fan of several.
 
-        `interval` shades each curve's confidence interval, and `marks` shows the change points
-        and outliers. The other options are those of the calls that find them.
+        `interval` shades each curve's confidence interval, `horizon` adds the forecast, and `marks`
+        shows the change points and outliers. The other options go to the calls that find them.
         """
         from qtrend._trend.plots import Picture
 
@@ -118,6 +119,8 @@ class TrendView:
             picture.shade_intervals(level, simultaneous)
         else:
             picture.shade_fan()
+        if horizon is not None:
+            picture.draw_forecast(horizon)
         note = picture.draw_rows(strictness, fence, marks)
         return picture.finish(self.x_name, self.y_name, f"Quantile trend, {self.description}{note}")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -29,6 +30,18 @@ def picture(flag: str, help: str) -> Decorator:
     return click.option(flag, type=FILE, callback=parameters.picture_path, help=help)
 
 
+def read_limits(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    try:
+        low, high = (
+            None if end.strip().lower() in ("", "none") else float(end) for end in text.split(",")
+        )
+    except ValueError:
+        raise click.BadParameter(f"{text!r}; give two ends, as in 0,100 or 0, or ,100") from None
+    return low, high
+
+
 lam = click.option(
     "--lam",
     default="auto",
@@ -47,6 +60,12 @@ transform = click.option(
     "--transform",
     type=click.Choice(["log", "log1p", "sqrt"]),
     help="Fit on this scale of y. Results are in the units of y.",
+)
+horizon = click.option(
+    "--horizon",
+    metavar="LENGTH",
+    callback=lambda _context, _parameter, text: int(text) if text and text.isdecimal() else text,
+    help="How far to forecast: a number of steps, or a duration such as 2h.",
 )
 save = click.option(
     "--save",

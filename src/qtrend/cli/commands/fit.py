@@ -1,7 +1,9 @@
 """qtrend fit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -19,9 +21,22 @@ if TYPE_CHECKING:
 _NEEDS = {
     "fence": "outliers",
     "strictness": "changepoints",
+    "forecast": "horizon",
+    "horizon": "forecast",
+    **dict.fromkeys(("level", "simultaneous"), "interval"),
     **dict.fromkeys(("grid_step", "grid_start", "grid_end", "derivative"), "predict"),
 }
-_ASKED = (*_NEEDS, "residuals", "outliers", "segments", "changepoints", "predict")
+_ASKED = (
+    *_NEEDS,
+    "residuals",
+    "outliers",
+    "segments",
+    "changepoints",
+    "predict",
+    "interval",
+    "save",
+)
+_DRAWN = "interval", "level", "simultaneous", "strictness", "fence", "horizon"
 
 
 @click.command()
@@ -37,6 +52,13 @@ _ASKED = (*_NEEDS, "residuals", "outliers", "segments", "changepoints", "predict
     default=True,
     help="Fit the levels jointly (the default), or each alone.",
 )
+@options.transform
+@click.option(
+    "--limits",
+    metavar="LOW,HIGH",
+    callback=options.read_limits,
+    help="The range that y can take. Either end may be left out, as in 0,",
+)
 @click.option(
     "--cv-block",
     metavar="LENGTH",
@@ -48,16 +70,22 @@ _ASKED = (*_NEEDS, "residuals", "outliers", "segments", "changepoints", "predict
 )
 @table_options.path
 @click.option("--residuals", is_flag=True, help="Add y minus each curve.")
+@click.option("--interval", is_flag=True, help="Add a confidence interval for each curve.")
+@click.option("--level", type=float, help="The interval's confidence.  [default: 0.95]")
+@click.option("--simultaneous", is_flag=True, help="Make the interval hold the whole curve.")
 @click.option("--outliers", is_flag=True, help="Add a flag for rows far outside the band of --tau.")
 @click.option("--fence", type=float, help="How far outside, in widths of the band.")
 @table_options.table_file("--segments", help="A table of the polynomial pieces.")
-@table_options.table_file("--changepoints", help="A table of the x where the data really change.")
+@table_options.table_file("--changepoints", help="A table of where and how the data really change.")
 @click.option("--strictness", type=float, help="Above 1 finds fewer change points, below 1 more.")
 @table_options.table_file("--predict", help="A table of the curves on an even grid.")
 @click.option("--grid-step", metavar="STEP", help="Such as 0.5 or 10min.  [default: 200 points]")
 @click.option("--grid-start", metavar="X", help="[default: the least x]")
 @click.option("--grid-end", metavar="X", help="[default: the greatest x]")
 @click.option("--derivative", type=click.IntRange(0), help="Predict 1, the slope, or a higher one.")
+@table_options.table_file("--forecast", help="A table of the quantiles of the next observations.")
+@options.horizon
+@options.save
 @options.plot
 @options.plot_selection
 @table_options.files
@@ -66,31 +94,43 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
 
     The output is the input's rows with one new column per level, named like price_q0.05.
     """
+    from qtrend.cli import work
+    from qtrend.cli.tables import extracts
     from qtrend.cli.tables.series import SeriesTable
 
     asked = {key: value for key in _ASKED if (value := options.pop(key)) is not None}
     asked = {key: value for key, value in asked.items() if value is not False}
     is_path = table_options.wants_path(options)
     _check(asked, options["tau"], is_path, plot)
-    series = SeriesTable(files, options, [options.get("cv_block"), asked.get("grid_step")])
+    x, lengths = options["x"], [options.get("cv_block"), *map(asked.get, ("grid_step", "horizon"))]
+    series = SeriesTable(files, options, lengths)
     if is_path:
         _fit_path(series, options)
         return
 
     series.plan_columns([report.suffix(tau) for tau in options["tau"]])
-    points = _grid(series, asked) if "predict" in asked else None
-    results: Results = series.fit(qt.trend_filter_many, **options)
-    added = _columns(results, asked)
-    extracts = _extracts(series, results, asked, points)
+    wanted, stacks = extracts.Extracts(series, asked), []
+
+    def fit_many(y: Any, **keywords: Any) -> qt.ManyFits:
+        stacks.append(qt.trend_filter_many(y, **keywords))
+        return stacks[0]
+
+    results: Results = series.fit(fit_many, **options)
+    added, tables = work.run(lambda: (wanted.columns(results), wanted.tables(results)))
     series.write(added)
-    for path, columns in extracts.items():
+    for path, columns in tables.items():
         files.write(path, columns, series.table)
     _summarise(series, list(results.items()))
     if "outliers" in asked:
         report.say(report.count(sum(each.sum() for each in added["_outlier"].values()), "outlier"))
-    series.plot(plot, results)
+    drawn = extracts.given(asked, *_DRAWN)
+    series.plot(
+        plot, {n: SimpleNamespace(plot=partial(r.plot, **drawn)) for n, r in results.items()}
+    )
     if plot_selection:
         report.save_selections(plot_selection, {series.title(n): r for n, r in results.items()})
+    if "save" in asked:
+        _save(asked["save"], series, x, stacks[0])
     series.finish()
 
 
@@ -104,9 +144,13 @@ def _check(asked: dict[str, Any], taus: list[float], is_path: bool, plot: Path |
         raise click.UsageError("--outliers needs a band; give two levels, as in --tau 0.25,0.75")
 
 
-def _given(asked: dict[str, Any], key: str) -> dict[str, Any]:
-    """The Python function keeps its own default."""
-    return {key: asked[key]} if key in asked else {}
+def _save(path: Path, series: "SeriesTable", x: list[str], many: Any) -> None:
+    """With the names by which `qtrend predict` finds the columns."""
+    titles = tuple(map(series.table.title, series.table.select(x)))
+    for name, fits in many.items():
+        fits.x_name, fits.y_name = titles[0] if len(titles) == 1 else titles or None, name.y
+    many.by_name = series.by and series.table.title(series.by)
+    (many if series.by or len(series.y) > 1 else many[series.names[0]]).save(path)
 
 
 def _fit_path(series: "SeriesTable", options: dict[str, Any]) -> None:
@@ -121,45 +165,6 @@ def _fit_path(series: "SeriesTable", options: dict[str, Any]) -> None:
     fits = [each for result in path for each in result.values()]
     series.write({report.suffix(f.tau, f.lam): {name: f.fitted} for f in fits})
     _summarise(series, [(name, result) for result in path])
-
-
-def _columns(results: "Results", asked: dict[str, Any]) -> dict[str, dict["Name", Any]]:
-    """For each new column's suffix, the values of each series."""
-    added = {}
-    endings = {"fitted": ""} | ({"residuals": "_residual"} if "residuals" in asked else {})
-    for attribute, ending in endings.items():
-        for tau in next(iter(results.values())):
-            values = {name: getattr(fits[tau], attribute) for name, fits in results.items()}
-            added[report.suffix(tau) + ending] = values
-    if "outliers" in asked:
-        fence = _given(asked, "fence")
-        added["_outlier"] = {name: fits.outliers(**fence) for name, fits in results.items()}
-    return added
-
-
-def _grid(series: "SeriesTable", asked: dict[str, Any]) -> Any:
-    from qtrend.cli.tables.extracts import Grid
-
-    return Grid(*(asked.get(f"grid_{each}") for each in ("step", "start", "end"))).points(series)
-
-
-def _extracts(
-    series: "SeriesTable", results: "Results", asked: dict[str, Any], points: Any
-) -> dict[Path, Any]:
-    if asked.keys().isdisjoint(("segments", "changepoints", "predict")):
-        return {}
-    from qtrend.cli import work
-    from qtrend.cli.tables.extracts import per_fit, predictions
-
-    def changes(fit: qt.TrendFit) -> dict[str, Any]:
-        return {series.x_name: fit.changepoints(**_given(asked, "strictness"))}
-
-    makers: dict[str, Callable[[], Any]] = {
-        "segments": lambda: per_fit(series, results, qt.TrendFit.segments),
-        "changepoints": lambda: per_fit(series, results, changes),
-        "predict": lambda: predictions(series, results, points, asked.get("derivative", 0)),
-    }
-    return work.run(lambda: {asked[key]: make() for key, make in makers.items() if key in asked})
 
 
 def _summarise(series: "SeriesTable", results: "list[tuple[Name, qt.QuantileFits]]") -> None:

@@ -1,8 +1,10 @@
-"""The tables that `qtrend fit` writes beside the main one: segments, changes and predictions."""
+"""What `qtrend fit` takes from its fits: columns for the input, and tables beside it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,99 @@ Results = Mapping[Name, Any]
 _POINTS, _MOST_POINTS = 200, 10**7
 
 
-def per_fit(series: SeriesTable, results: Results, table: Callable[[Any], Any]) -> list[Column]:
-    """The `table` of every fit, one below the other, after the cells that say which fit."""
-    keys, frames = [], []
-    for name, fits in results.items():
-        for tau, fit in fits.items():
-            keys.append(series.identity(name) | {"tau": tau})
-            frames.append(pd.DataFrame(table(fit)))
-    return _stacked(keys, frames)
+def given(asked: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """Those that the user gave. For the others, the Python function keeps its own default."""
+    return {key: asked[key] for key in keys if key in asked}
+
+
+class Extracts:
+    """`asked` holds the options that were given. A bad grid is refused before any fit."""
+
+    def __init__(self, series: SeriesTable, asked: Mapping[str, Any]) -> None:
+        self._series, self._asked = series, asked
+        grid = Grid(*(asked.get(f"grid_{each}") for each in ("step", "start", "end")))
+        self._points = grid.points(series) if "predict" in asked else {}
+
+    def columns(self, results: Results) -> dict[str, dict[Name, Any]]:
+        """For the suffix of each column added to the input, the values of each series."""
+        asked, added = self._asked, defaultdict[str, dict[Name, Any]](dict)
+        for name, fits in results.items():
+            blocks = {"": fits.fitted} | self._interval(fits, None, 0)
+            blocks |= {"_residual": fits.residuals} if "residuals" in asked else {}
+            for suffix, values in _by_level(fits, blocks).items():
+                added[suffix][name] = values
+            if "outliers" in asked:
+                added["_outlier"][name] = fits.outliers(**given(asked, "fence"))
+        return added
+
+    def tables(self, results: Results) -> dict[Path, list[Column]]:
+        makers = {
+            "segments": lambda: self._per_fit(results, lambda fit: fit.segments()),
+            "changepoints": lambda: self._per_fit(results, self._changes),
+            "predict": lambda: self._per_group(results, self._predictions, self._points),
+            "forecast": lambda: self._per_group(results, self._forecast, {}),
+        }
+        return {self._asked[key]: make() for key, make in makers.items() if key in self._asked}
+
+    def _interval(self, fits: Any, x: Any, derivative: int) -> dict[str, Any]:
+        if "interval" not in self._asked:
+            return {}
+        options = given(self._asked, "level", "simultaneous")
+        lower, upper = fits.interval(x, derivative=derivative, **options)
+        return {"_lower": lower, "_upper": upper}
+
+    def _changes(self, fit: Any) -> Any:
+        table = fit.changes(**given(self._asked, "strictness"))
+        return table.rename(columns={"x": self._series.x_name})
+
+    def _predictions(self, name: Name, fits: Any) -> pd.DataFrame:
+        x, derivative = self._points[name.label], self._asked.get("derivative", 0)
+        blocks = {"": fits.predict(x, derivative)} | self._interval(fits, x, derivative)
+        ending = f"_derivative_{derivative}" * (derivative > 0)
+        return pd.DataFrame(_by_level(fits, {ending + k: v for k, v in blocks.items()}), x)
+
+    def _forecast(self, name: Name, fits: Any) -> pd.DataFrame:
+        try:
+            table: pd.DataFrame = fits.forecast(self._asked["horizon"])
+        except ValueError as error:
+            raise ValueError(f"{self._series.title(name)}: {error}") from None
+        return table.rename(columns=report.suffix)
+
+    def _per_fit(self, results: Results, table: Callable[[Any], Any]) -> list[Column]:
+        """The `table` of every fit, one below the other, after the cells that say which fit."""
+        keys, frames = [], []
+        for name, fits in results.items():
+            for tau, fit in fits.items():
+                keys.append(self._series.identity(name) | {"tau": tau})
+                frames.append(table(fit))
+        return _stacked(keys, frames)
+
+    def _per_group(
+        self, results: Results, table: Callable[[Name, Any], Any], points: Mapping[Any, Any]
+    ) -> list[Column]:
+        """Tables over x: side by side for each y, and one below the other for each label.
+
+        A series that failed has empty cells at its label's `points`.
+        """
+        series, tables = self._series, {name: table(name, fits) for name, fits in results.items()}
+        blank = next(iter(tables.values())).iloc[:0]
+        keys, frames = [], []
+        for label in series.groups:
+            empty = blank.reindex(points.get(label, blank.index))
+            own = [tables.get(Name(y, label), empty).add_prefix(y) for y in series.y]
+            frame = pd.concat(own, axis=1, sort=True).rename_axis(series.x_name)
+            frames.append(frame.reset_index(allow_duplicates=True))
+            keys.append({series.by.name.strip(): label} if series.by else {})
+        return _stacked(keys, frames)
+
+
+def _by_level(taus: Iterable[float], blocks: Mapping[str, Any]) -> dict[str, Any]:
+    """The columns of each block, under their level's suffix and the block's ending."""
+    return {
+        report.suffix(tau) + ending: values[:, column]
+        for ending, values in blocks.items()
+        for column, tau in enumerate(taus)
+    }
 
 
 @dataclass(frozen=True)
@@ -67,23 +154,6 @@ class Grid:
         # Three steps of 0.1 should print as 0.3.
         digits = 14 - math.floor(math.log10(max(abs(start), abs(end), step)))
         return (start + counts * step).round(digits) if 0 < digits < 22 else start + counts * step
-
-
-def predictions(
-    series: SeriesTable, results: Results, points: Mapping[Any, Any], derivative: int
-) -> list[Column]:
-    taus = list(next(iter(results.values())))
-    ending = f"_derivative_{derivative}" * (derivative > 0)
-    names = [y + report.suffix(tau) + ending for y in series.y for tau in taus]
-    keys, frames = [], []
-    for label, x in points.items():
-        blank = np.full((len(x), len(taus)), np.nan)
-        fits = (results.get(Name(y, label)) for y in series.y)
-        values = [blank if each is None else each.predict(x, derivative) for each in fits]
-        frames.append(pd.DataFrame(np.hstack(values), columns=names))
-        frames[-1].insert(0, series.x_name, x, allow_duplicates=True)
-        keys.append({series.by.name.strip(): label} if series.by else {})
-    return _stacked(keys, frames)
 
 
 def _stacked(keys: list[dict[str, Any]], frames: list[pd.DataFrame]) -> list[Column]:
