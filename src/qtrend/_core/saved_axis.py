@@ -88,6 +88,8 @@ def _zone_field(origin: Any) -> str | None:
         return str(name)
     if (offset := zone.utcoffset(None)) is not None:
         return str(datetime.timezone(offset))
+    if match := re.search(r"zoneinfo/(.+)'\)$", repr(zone)):  # dateutil knows only its file.
+        return match[1]
     raise ValueError(
         f"the time zone {zone!r} has no name to save; give x one, as in x.tz_convert('Asia/Tokyo')"
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from qtrend._core import saving, transform
+from qtrend._core.axis import TimeAxis
 from qtrend._core.columns import LARGEST
 from qtrend._core.options import MAX_LEVELS, MAX_ORDER, SHAPES, read_shapes
 from qtrend._core.saved_axis import axis_fields, read_saved_axis
@@ -48,15 +49,18 @@ def read_trend(record: Record) -> TrendFit | QuantileFits:
     pieces, last = [read_pieces(each, form.order) for each in levels], record.number("last")
     is_after = all(each.edges[-1] <= last for each in pieces)
     record.require("last", is_after and last <= LARGEST, "where the last piece ends")
+    axis, ahead = read_saved_axis(record.record("axis")), record.record("forecast")
+    is_dated = isinstance(axis, TimeAxis) and axis.is_dated
+    ahead.require("frequency", is_dated or not ahead.text("frequency"), "empty without dates")
     contents = SavedContents(
-        TrendModel(pieces, read_saved_axis(record.record("axis")), form),
+        TrendModel(pieces, axis, form),
         solutions,
         bounds,
         last,
         record.label("x_name"),
         record.label("y_name"),
         _read_fences(record.record("fences")) if len(taus) > 1 else None,
-        read_forecaster(record.record("forecast"), np.array(taus)),
+        read_forecaster(ahead, np.array(taus)),
     )
     tau = record.label("tau")
     if not isinstance(tau, tuple):
@@ -141,10 +145,17 @@ def forecaster_fields(ahead: Forecaster) -> Fields:
 
 
 def read_forecaster(record: Record, taus: Any) -> Forecaster:
-    leads = record.floats("leads")
+    leads, step = record.floats("leads"), record.number("step")
+    record.require("leads", (np.diff(leads, prepend=0.0) > 0.0).all(), "rising from above 0")
+    record.require("step", step > 0.0, "above 0")
+    if record.text("frequency"):
+        from pandas.tseries.frequencies import to_offset
+
+        offset = record.parsed("frequency", to_offset, "a frequency of pandas, such as 'MS'")
+        record.require("frequency", offset.n > 0, "a step forwards")
     return Forecaster(
         last=record.number("last"),
-        step=record.number("step"),
+        step=step,
         frequency=record.text("frequency"),
         taus=taus,
         leads=leads,
@@ -152,5 +163,5 @@ def read_forecaster(record: Record, taus: Any) -> Forecaster:
         offsets=record.floats("offsets", len(leads), len(taus)).ravel(),
         powers=record.floats("powers", len(leads)),
         slope=record.number("slope"),
-        growth=record.number("growth"),
+        growth=record.number("growth", 0.0),
     )
