@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from problems import wave
 
 import qtrend as qt
@@ -88,7 +88,7 @@ def test_intervals_and_forecasts_are_those_of_python(command):
     table, fits = command(*FIT, *flags, "--plot", "p.svg").table, expected()
     lower, upper = fits[0.9].interval(level=0.8)
     assert_array_equal(table[["price_q0.9_lower", "price_q0.9_upper"]], np.c_[lower, upper])
-    ahead = pd.read_csv("f.csv", index_col="day", parse_dates=True, float_precision="round_trip")
+    ahead = pd.read_csv("f.csv", index_col="day", parse_dates=True, dtype=str).map(float)
     assert_array_equal(ahead, fits.forecast(7))
     assert_array_equal(ahead.index, pd.date_range("2024-03-21", periods=7))
     assert all(word in Path("p.svg").read_text() for word in ("80% interval", "forecast"))
@@ -97,7 +97,7 @@ def test_intervals_and_forecasts_are_those_of_python(command):
 
 def test_centiles_of_new_children(command, predict, data_file):
     boys, taus = data_file("dutch_boys_bmi.csv"), [0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97]
-    frame = pd.read_csv(boys, float_precision="round_trip").sample(frac=1, random_state=0)
+    frame = pd.read_csv(boys).sample(frac=1, random_state=0)
     old, new = frame[:5000], frame[5000:]
     old.to_csv("old.csv", index=False)
     levels = ",".join(map(str, taus))
@@ -108,3 +108,12 @@ def test_centiles_of_new_children(command, predict, data_file):
     assert_array_equal(table.filter(like="_q"), fits.predict(new["age"]))
     centiles = np.sort(table["bmi_level"].map(float))
     assert np.abs(centiles - np.linspace(0, 1, len(new))).max() < 0.035
+
+
+def test_the_manual_s_example_gives_centiles(command):
+    plants = Path(__file__).parents[2] / "examples" / "plants.csv"
+    flags = "--y", "height", "--x", "light", "--tau", "0.1,0.5,0.9", "--save", "chart.json"
+    fitted = command(plants, *flags).table
+    table = command("chart.json", plants, name="predict").table
+    assert_allclose(table.filter(like="_q"), fitted.filter(like="_q"), rtol=1e-12)
+    assert table["height_level"].map(float).median() == pytest.approx(0.5, abs=0.02)

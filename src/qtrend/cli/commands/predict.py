@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.option("--by", metavar="COLUMN", help="The labels that choose among a model's series.")
 @click.option("--fence", type=float, help="How far outside the band an outlier is, in its widths.")
 @table_options.files
-def predict(model: Path, files: "Files", fence: float | None, **columns: Any) -> None:
+def predict(files: "Files", model: Path, fence: float | None, **columns: Any) -> None:
     """Apply MODEL, written by --save, to the rows of FILE (- for standard input).
 
     The output is the input's rows with a new column for each level, named like bmi_q0.05. If the
