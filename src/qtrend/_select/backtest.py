@@ -22,6 +22,7 @@ _RUNG = math.sqrt(2.0)
 _FENCE = 3.0
 """Tukey's outer fence. A value beyond it is drawn in before it enters a level or a line."""
 _SCALE_WINDOWS = 32, 128, 512
+"""Rows over which to measure the noise of late. Fewer would measure it to worse than 15%."""
 _JUDGED_LEVELS = np.array([0.05, 0.25, 0.75, 0.95])
 
 
@@ -51,8 +52,7 @@ class Backtest:
 
     def __init__(self, x: Floats, rows: Rows, spread: Floats | None) -> None:
         self._x, self._rows, self._spread, count = x, rows, spread, len(x)
-        self._values = sum_by(rows.site, rows.weight * rows.y) / sum_by(rows.site, rows.weight)
-        tame = _tamed(self._values)
+        tame = _tamed(sum_by(rows.site, rows.weight * rows.y) / sum_by(rows.site, rows.weight))
         self._tame, self._zero = tame, float(tame[-1])
         self._sums = [np.append(0.0, np.cumsum(each)) for each in (x, tame - self._zero)]
         self._windows = np.append(3 ** np.arange(1, math.ceil(math.log(count / 2, 3))), count)
@@ -72,7 +72,7 @@ class Backtest:
         return [self._outlook(lead, trial, mix, taus) for lead, trial, mix in each]
 
     def _trials(self, lead: float) -> _Trials:
-        """Rows are drawn evenly by weight. Their leads scatter, so as not to resonate with a cycle."""
+        """Rows are drawn evenly by weight. Their leads scatter, lest they resonate with a cycle."""
         x, rows = self._x, self._rows
         # The first origins have too little behind them to be like the last.
         warm = len(x) // 10 + 1
@@ -103,15 +103,15 @@ class Backtest:
         slope = np.divide(y1 - y0, x1 - x0, out=np.zeros_like(y), where=middle > start)
         y += self._zero
         line = y + slope * (self._x[origins, None] - x)
-        last = np.column_stack([self._values[origins], self._tame[origins]])
+        last = self._tame[origins, None]
         # The last column is a random walk with the drift of the whole past.
-        levels = np.hstack([last, y, line, last[:, 1:]])
+        levels = np.hstack([last, y, line, last])
         return levels, np.hstack([np.zeros_like(last), np.zeros_like(y), slope, slope[:, -1:]])
 
     def _scale(self, origins: Ints, window: int) -> Floats:
         """How lively the series was just before each origin, drawn a little towards its mean."""
         start = np.maximum(origins - window, 0)
-        scale: Floats = (self._moves[origins] - self._moves[start] + 8.0) / (origins - start + 8.0)
+        scale: Floats = (self._moves[origins] - self._moves[start] + 2.0) / (origins - start + 2.0)
         return scale
 
     def _outlook(self, lead: float, trials: _Trials, mix: Floats, taus: Floats) -> Outlook:
@@ -138,7 +138,7 @@ class Backtest:
 
 
 def _tamed(values: Floats) -> Floats:
-    """With each spike drawn towards the median of the last five values."""
+    """With each spike drawn towards the median of the last five values, unless most last."""
     from scipy.ndimage import median_filter
 
     guide = median_filter(values, 5, mode="nearest", origin=2)
@@ -147,7 +147,12 @@ def _tamed(values: Floats) -> Floats:
     low, high = np.quantile(away, [0.1, 0.9])
     reach = _FENCE * (high - low) / 2.0
     tame: Floats = guide + np.clip(away, low - reach, high + reach)
-    return tame
+    wild = np.flatnonzero(np.abs(values - tame)[:-2] > reach)
+    later = values[wild + 2]
+    lasting = np.count_nonzero(np.abs(later - values[wild]) < np.abs(later - tame[wild]))
+    # Even among jumps, one fill value would swamp the sums.
+    is_jumpy = lasting > max(0.75 * len(wild), 4)
+    return np.clip(values, tame.min(), tame.max()) if is_jumpy else tame
 
 
 def _best_mix(errors: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Quantiles of a series' next values, as `backtest` learns them, and the x that they belong to."""
 
-import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -70,7 +69,7 @@ class Forecaster:
         return cls(
             last=last,
             step=step,
-            frequency=_frequency(axis, x),
+            frequency=_frequency(axis, x, step),
             taus=taus,
             leads=past.leads * step,
             centres=np.array([each.centre for each in outlooks]),
@@ -94,7 +93,7 @@ class Forecaster:
                 )
             return self._next(axis, int(horizon))
         length = axis.length("horizon", read_extent("horizon", horizon)) * (1.0 + 1e-9)
-        # Months and days of the calendar can be an eighth shorter than the usual step.
+        # Months and days of the calendar are at most an eighth shorter than the usual step.
         spare = 1.125 if self.frequency else 1.0
         labels, positions = self._next(axis, int(length / self.step * spare) + 1)
         count = int(positions.searchsorted(self.last + length, "right"))
@@ -105,14 +104,14 @@ class Forecaster:
     def _next(self, axis: Axis, steps: int) -> tuple[Any, Floats]:
         if steps > MOST_STEPS:
             raise ValueError(f"horizon is {steps:,} steps; give at most {MOST_STEPS:,}")
-        if not self.frequency:
-            positions = self.last + self.step * np.arange(1, steps + 1)
-            return axis.labels(positions), positions
-        import pandas as pd
-
-        last = axis.labels(np.array([self.last]))[0]
-        labels = pd.date_range(last, periods=steps + 1, freq=self.frequency, unit=last.unit)[1:]
-        return labels, axis.positions(labels)
+        if self.frequency:
+            labels = _dates_after(axis.labels(np.array([self.last]))[0], steps, self.frequency)
+            return labels, axis.positions(labels)
+        positions = self.last + self.step * np.arange(1, steps + 1)
+        labels = axis.labels(positions)
+        if abs(axis.positions(labels[-1:])[0] - positions[-1]) > self.step:
+            raise ValueError(f"horizon is {steps:,} steps, which is past the times that x can hold")
+        return labels, positions
 
     def at(self, positions: Floats, spread: Floats | float = 1.0) -> Floats:
         """With the rising `taus` on a last axis."""
@@ -133,16 +132,28 @@ def forecast_table(labels: Any, values: Floats, taus: Floats, x_name: Any) -> "p
     return pd.DataFrame(values, pd.Index(labels, name=x_name), pd.Index(taus, name="tau"))
 
 
-def _frequency(axis: Axis, x: Floats) -> str:
-    if not (isinstance(axis, TimeAxis) and axis.is_dated):
+def _frequency(axis: Axis, x: Floats, step: float) -> str:
+    """Only steps of a day or more follow the calendar. Weekends lengthen them by up to half."""
+    if not (isinstance(axis, TimeAxis) and axis.is_dated and step >= axis.length("day", "23h")):
         return ""
     import pandas as pd
 
-    return pd.infer_freq(axis.labels(x[-FEWEST_SITES:])) or ""
+    lately = x[-FEWEST_SITES:]
+    if not 0.9 <= np.diff(lately).mean() / step <= 1.6:
+        return ""
+    return pd.DatetimeIndex(axis.labels(lately).tz_localize(None), freq="infer").freqstr or ""
+
+
+def _dates_after(last: Any, steps: int, frequency: str) -> Any:
+    """By the wall clock."""
+    import pandas as pd
+
+    wall = pd.date_range(last.tz_localize(None), periods=steps + 1, freq=frequency, unit=last.unit)
+    return wall[1:].tz_localize(last.tz, np.ones(steps, np.bool_), "shift_forward")
 
 
 def _widening(offsets: Floats) -> Floats:
-    """Offsets that never shrink with the lead: the mean of the closest such from above and below."""
+    """Offsets that never shrink with the lead: halfway between the closest above and below."""
     sizes = np.abs(offsets)
     above, below = np.maximum.accumulate(sizes), np.minimum.accumulate(sizes[::-1])[::-1]
     return np.sort(np.sign(offsets) * (above + below) / 2.0)

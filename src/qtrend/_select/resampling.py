@@ -36,7 +36,7 @@ _MOST_MEMORY = 0.6
 """Correlation stronger than this shows at later lags too, however short the series."""
 _GRID = 2000
 """What is measured along the whole curve is measured at about this many sites, or 8 a piece."""
-_PIECE_TO_LAM = 0.1
+_PIECE_TO_LAM = 0.7
 """One order up, the lam that gives pieces as long is larger by this share of a piece's length."""
 
 

@@ -28,9 +28,7 @@ def interval(
         raise ValueError(f"derivative is {derivative}; intervals go up to {MAX_ORDER - 1}")
     lower, upper = _replicates(curves, member, derivative).bounds(positions, level, simultaneous)
     if derivative < form.order:
-        known = [curves.model.at(positions, [member], k)[:, 0] for k in range(derivative + 1)]
-        fitted = form.derivative_in_y(known) if derivative else known[0]
-        lower, upper = np.minimum(lower, fitted), np.maximum(upper, fitted)
+        lower, upper = _round_fit(curves, member, derivative, positions, lower, upper)
     if derivative == 0:
         return form.to_y(lower), form.to_y(upper)
     # A shape holds on the scale of the fit, and only the sign of a slope survives a transform.
@@ -38,6 +36,19 @@ def interval(
         keep = np.maximum if sign > 0 else np.minimum
         return keep(lower, 0.0), keep(upper, 0.0)
     return lower, upper
+
+
+def _round_fit(
+    curves: Curves, member: int, derivative: int, positions: Floats, *ends: Floats
+) -> tuple[Floats, Floats]:
+    """Stretched to hold both `predict` and `fitted`, which can differ in the last digits."""
+    if derivative:
+        fits = [curves.model.in_y(positions, [member], derivative)[:, 0]]
+    else:
+        x, curve = curves.series.x, curves.model.at(positions, [member])[:, 0]
+        site = np.minimum(x.searchsorted(positions), len(x) - 1)
+        fits = [curve, np.where(x[site] == positions, curves.trends[member].values[site], curve)]
+    return np.min([*ends, *fits], axis=0), np.max([*ends, *fits], axis=0)
 
 
 def _replicates(curves: Curves, member: int, derivative: int) -> Replicates:
