@@ -26,6 +26,6 @@ def check(rng):
     tau = rng.choice([1e-12, 0.01, 0.25, 0.5, 0.5, 0.9, 1 - 1e-12])
     usual = scale * weights.mean() * min(tau, 1 - tau) * 10 ** rng.uniform(-1, 1.5)
     lam = ["auto", 0.0, 1e200, usual * 1e-12, usual, usual, usual][rng.integers(7)]
-    fit = qt.dyadic_cart(y, tau=tau, lam=lam, weights=weights)
+    fit = qt.dyadic_cart(y, tau=tau, lam=lam, weights=weights, channel_axis=None)
     oracle = Oracle(y, tau, fit.lam, weights)
     oracle.check(fit, oracle.best(oracle.whole))

@@ -175,6 +175,10 @@ def check(rng, folder):
             raise
         return str(error) if fate == "sound" else None
     if fate != "scrambled":
-        assert_array_equal(*series.y.values(), table.y)
-        assert table.x is None or list(series.x) == list(table.x)
+        kept = series.groups[None]  # A note in a column that is not read has neither x nor y.
+        assert fate == "damaged" or kept == slice(None)
+        assert_array_equal(next(iter(series.y.values()))[kept], np.asarray(table.y)[kept])
+        assert table.x is None or list(series.x[kept]) == list(
+            np.array(list(table.x), object)[kept]
+        )
     return None

@@ -19,6 +19,9 @@ from qtrend._trend.solvers.steps import certify_steps, fit_steps
 from qtrend._trend.task import Task, Trend, TrendData
 
 _SLACK, _SHAPE_ROUNDING = 1e-3, 1e-11
+"""A bound with this share unspent does not bind. The certificate holds shapes to the second."""
+_MANY_LEVELS = 7
+"""From about here, the recursion's cube costs more than building sparse matrices."""
 
 Solver = Callable[[TrendData, Task], list[Trend] | None]
 
@@ -69,14 +72,20 @@ def _by_windows(data: TrendData, task: Task) -> list[Trend] | None:
     return posed.restore(windows.solve(posed.program, posed.prices, task.approximate))
 
 
-def _by_interior_point(data: TrendData, task: Task) -> list[Trend] | None:
+def _by_layers(data: TrendData, task: Task) -> list[Trend] | None:
+    is_suited = len(task.taus) >= _MANY_LEVELS and data.order <= 2 < len(data.x)
+    return _by_interior_point(data, task, is_layered=True) if is_suited else None
+
+
+def _by_interior_point(data: TrendData, task: Task, is_layered: bool = False) -> list[Trend] | None:
     posed = _Posed(data, task)
+    program = replace(posed.program, is_layered=is_layered)
     held = (each.warm_start for each in task.starts)
     splines = [each.spline if isinstance(each, Vertex) else each for each in held]
     starts = [s for s in splines if isinstance(s, Spline) and s.order == posed.program.order]
     start = starts if len(starts) == len(task.taus) else None
     try:
-        outcome = rounds.solve(posed.program, posed.prices, posed.bounds, start, task.approximate)
+        outcome = rounds.solve(program, posed.prices, posed.bounds, start, task.approximate)
     except np.linalg.LinAlgError:
         return None
     return posed.restore(outcome)
@@ -87,6 +96,7 @@ SOLVERS: dict[str, Solver] = {
     # A breakdown in floating point shows in the gap.
     "simplex": np.errstate(all="ignore")(_by_simplex),
     "windows": np.errstate(all="ignore")(_by_windows),
+    "layers": np.errstate(all="ignore")(_by_layers),
     "interior point": np.errstate(all="ignore")(_by_interior_point),
     "extended precision": solve_in_decimals,
 }

@@ -85,8 +85,10 @@ class Polylines:
         for slack in _SLACKS:
             state, taken = pivots.descend(nodes, tau, lam, slack, _PASSES, rows, heap, held)
             passes += taken
-            if state != pivots.UNFINISHED:
+            if state == pivots.OPTIMAL or (state == pivots.BROKEN and slack > _SLACKS[-3]):
                 break
+            if state == pivots.BROKEN:  # Rounding may have passed a flat direction for a way down.
+                _link(nodes, start.rows, start.anchors, tau, lam, rows)
             progress.report(progress.FITTING)
         if state != pivots.OPTIMAL:
             return None

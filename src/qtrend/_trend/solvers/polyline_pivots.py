@@ -221,7 +221,7 @@ def _search(nodes: Nodes, first: int, last: int, pull: float, rows: Loads, heap:
 def _pivot(nodes: Nodes, free: int, tau: float, rows: Loads, heap: Floats, anchors: Ints) -> bool:
     (x, _, weight, force, _), (first, last, pull) = rows, _follow(nodes, free)
     count, surplus, _, _ = _search(nodes, first, last, pull, rows, heap)
-    if not surplus >= 0.0:
+    if count == 0 or not surplus >= 0.0:  # No pull at all, or no end to the fall.
         return False
     step, low, high = heap[0, TIME], first, last
     for k in range(count):

@@ -83,6 +83,8 @@ class Program:
     penalty_order: int
     signs: dict[int, int] = field(default_factory=dict)
     """Shape constraints: the sign required of the divided differences of level 1 or 2."""
+    is_layered: bool = False
+    """Whether to solve it by a `LayeredSystem`."""
 
     @cached_property
     def order(self) -> int:

@@ -13,13 +13,12 @@ from qtrend._trend.solvers.bounds import Bounds
 from qtrend._trend.solvers.certificate import Candidate
 from qtrend._trend.solvers.grouping import label_rows, subdivide
 from qtrend._trend.solvers.program import SMALLEST_LAM, Family, Program
-from qtrend._trend.solvers.riccati import SplineSystem, shear_steps
+from qtrend._trend.solvers.riccati import RIGID, SplineSystem, StateSystem, shear_steps
 from qtrend._trend.solvers.spline import Spline, average_rows
 from qtrend._trend.solvers.working_set import WorkingSet
 
 # The fields of the table of hinges.
 _TARGET, _VALUE, _WEIGHT, _LO, _HI, _OPEN_SIDE = range(6)
-_RIGID = 1e80
 # Where the outermost shell begins, in units of the residual scale. The odd values keep quantised
 # data off the shells' edges, where rounding would decide the grouping.
 _FAR_ROW, _FAR_CONSTRAINT = 1.37, 0.137
@@ -146,7 +145,7 @@ class Reduced:
         hinges[_LO], hinges[_HI] = -reach if sign < 0 else -limit, reach if sign > 0 else limit
         return hinges
 
-    def _assemble(self) -> tuple[SplineSystem, Floats, list[Ints]]:
+    def _assemble(self) -> tuple[StateSystem, Floats, list[Ints]]:
         """Sort the hinges by stage. Also returns where each block of them went."""
         program, starts = self._program, self._working.starts
         order, curves = program.order, len(starts)
@@ -172,9 +171,15 @@ class Reduced:
                 members = [family.curve for family in program.families]
                 members += [*self._bounded, *range(curves)]
                 owners = np.repeat(members, np.diff(ends))[sorting]
+        places = [moved_to[first:end] for first, end in pairwise(ends)]
+        if program.is_layered and owners is not None:
+            from qtrend._trend.solvers.layers import LayeredSystem  # SciPy is slow to import.
+
+            x = program.chain.x[: program.chain.sites]
+            return LayeredSystem(x, starts, basis, np.append(sites, knots), owners), hinges, places
         first_rows = np.concatenate([[0], sites.searchsorted(knots), [rows]])
         system = SplineSystem(order, np.ascontiguousarray(basis), first_rows, steps, owners)
-        return system, hinges, [moved_to[first:end] for first, end in pairwise(ends)]
+        return system, hinges, places
 
     def _border(self, bounds: dict[int, float]) -> Bounds:
         families = self._program.families
@@ -234,7 +239,7 @@ class Reduced:
         # The floor keeps rounding from sliding the curve along a direction that nothing pins.
         floor = self._weights * self._levers**2 * np.where(closing, 1e10, 1.0)
         weights = np.maximum(iterate[ip.WEIGHT], floor)
-        weights[jumps] = np.where(closing[jumps], _RIGID, iterate[ip.WEIGHT, jumps])
+        weights[jumps] = np.where(closing[jumps], RIGID, iterate[ip.WEIGHT, jumps])
         force = weights * np.where(closing, residual, 0.0)
         system.factor(weights)
         system.solve(force)

@@ -10,6 +10,8 @@ Several curves share one state vector, and each stage begins at a knot of one of
 `owners` None there is one curve, and the compiler keeps its state in registers.
 """
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
@@ -18,9 +20,39 @@ from qtrend._core.compiled import Size, bare_kernel, inlined, kernel, size, stac
 _EMPTY = 1e-120
 """The weight of a direction that no row has reached yet."""
 _NEGLIGIBLE = 1e-34
+RIGID = 1e80
+"""The weight of a jump that must be 0."""
 
 
-class SplineSystem:
+class StateSystem(ABC):
+    """A `System` whose θ is one state for each curve's first piece, then one for each jump."""
+
+    states: Floats
+    steps: Floats
+
+    @abstractmethod
+    def factor(self, weights: Floats) -> None: ...
+
+    @abstractmethod
+    def solve(self, force: Floats) -> None: ...
+
+    @abstractmethod
+    def costates(self, dual: Floats) -> Floats:
+        """The dual's moments beyond each state."""
+
+    def advance(self, step: float) -> None:
+        _add_multiple(self.states, step, self.steps)
+
+    def project(self, weights: Floats, values: Floats) -> Floats:
+        """Move to the spline whose rows are nearest `values`, and return those rows."""
+        self.factor(weights)
+        reached = weights * values
+        self.solve(reached)
+        self.states[:] = self.steps
+        return reached
+
+
+class SplineSystem(StateSystem):
     """A `System` whose rows are linear in one stage's state, followed by one row per jump.
 
     Parameters
@@ -46,7 +78,6 @@ class SplineSystem:
         self._triangle = np.empty((width, width))
         self._pending = np.zeros((width // order, order, order))
         self._origin = width // order - 1
-        # One row for each curve's first state, then one for the state after each jump.
         self.states = np.zeros((self._origin + stages, order))
         self.steps = np.empty_like(self.states)
 
@@ -56,22 +87,11 @@ class SplineSystem:
     def solve(self, force: Floats) -> None:
         _solve(*self._layout, self._gains, self._triangle, force, self.steps, False)
 
-    def advance(self, step: float) -> None:
-        _add_multiple(self.states, step, self.steps)
-
     def costates(self, dual: Floats) -> Floats:
-        """The dual's moments beyond each state, with rounding drift damped by the gains."""
+        """With rounding drift damped by the gains."""
         moments = np.empty_like(self.states)
         _solve(*self._layout, self._gains, self._triangle, dual.copy(), moments, True)
         return moments
-
-    def project(self, weights: Floats, values: Floats) -> Floats:
-        """Move to the spline whose rows are nearest `values`, and return those rows."""
-        self.factor(weights)
-        reached = weights * values
-        self.solve(reached)
-        self.states[:] = self.steps
-        return reached
 
 
 @kernel

@@ -67,12 +67,13 @@ def solve(
         steps += pair.steps
         working.refine(pair, certify(program, pair, working.lengths, False), 0)
 
-    best, whole_rounds = None, 0
+    # Among many levels, taking in one row of each group at a time would need too many rounds.
+    best, whole_rounds, patient = None, 0, 0 if program.is_layered else 6
     for rounds in range(1, 1 + _MAX_ROUNDS):
         target = _EXACT_TARGETS[(rounds - 1) % len(_EXACT_TARGETS)]
         floor = target if approximate else _FLOOR
         pair = Reduced(program, working, bounds).solve_exactly(target, floor)
-        report = certify(program, pair, working.lengths, every_offender=rounds > 6)
+        report = certify(program, pair, working.lengths, every_offender=rounds > patient)
         outcome = Outcome.of(pair, report, bounds, steps := steps + pair.steps)
         if approximate and _is_near(program, pair, report):
             return outcome

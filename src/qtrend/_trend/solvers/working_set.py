@@ -113,13 +113,15 @@ class WorkingSet:
             if length < 0.6 * previous[curve]:  # A bound has needed a much smaller lam.
                 self.starts[curve] = np.union1d(self.starts[curve], self._grid(curve))
         # Where ties leave the dual undetermined, mending it in one place can break it in another.
-        self._take_all_if_crowded(exact_rounds > 4.0 * math.log10(self._places) - 4.0)
+        patience = 4.0 * math.log10(self._places) - 4.0 + 3.0 * math.log2(len(self.lams))
+        self._take_all_if_crowded(exact_rounds > patience)
         return self._carry_jumps(pair.splines)
 
     def _take_all_if_crowded(self, is_stuck: bool = False) -> None:
         """With this many knots, solving the whole program once beats solving several parts."""
-        few_rows = len(self._program.chain.y) < _FEW_ROWS
-        if few_rows or is_stuck or max(map(len, self.starts)) > _CROWDED * self._places:
+        few_rows = len(self._program.chain.y) * len(self.lams) < _FEW_ROWS
+        room = _CROWDED * self._places * len(self.starts)
+        if few_rows or is_stuck or sum(map(len, self.starts)) > room:
             self.is_whole = True
             self.starts = [np.arange(self._places)] * len(self.starts)
             for alone in self.alone:
