@@ -9,16 +9,15 @@ from qtrend._trend.solvers import choice
 
 
 @pytest.mark.parametrize("order", [1, 2])
-@pytest.mark.parametrize("form", ["lam", "bound"])
 @pytest.mark.parametrize("is_shrunk", [False, True])
-def test_agrees_with_highs(rng, monkeypatch, request, order, form, is_shrunk):
+def test_agrees_with_highs(rng, monkeypatch, request, order, is_shrunk):
     monkeypatch.setattr(choice, "_MANY_LEVELS", 2)
     if is_shrunk:
         request.getfixturevalue("always_shrink")
     solvers = []
     for shaped in False, False, True:
         data = random_data(rng, 60)
-        fits = assert_optimal(data, random_options(rng, data, order, form, 7, shaped))
+        fits = assert_optimal(data, random_options(rng, data, order, "lam", 7, shaped))
         solvers += [fit.solver for fit in fits.values()]
     assert "layers" in solvers
 

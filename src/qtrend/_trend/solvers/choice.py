@@ -73,7 +73,9 @@ def _by_windows(data: TrendData, task: Task) -> list[Trend] | None:
 
 
 def _by_layers(data: TrendData, task: Task) -> list[Trend] | None:
-    is_suited = len(task.taus) >= _MANY_LEVELS and data.order <= 2 < len(data.x)
+    # Eliminating a bound cancels two large steps, which needs the recursion's digits.
+    is_suited = len(task.taus) >= _MANY_LEVELS and not any(task.bounds)
+    is_suited = is_suited and data.order <= 2 < len(data.x)
     return _by_interior_point(data, task, is_layered=True) if is_suited else None
 
 
