@@ -7,6 +7,7 @@ from ._additive.fit import AdditiveFit as AdditiveFit
 from ._additive.fit import AdditiveFits as AdditiveFits
 from ._additive.fit import Term as Term
 from ._additive.function import additive as additive
+from ._additive.many import ManyDecompositions as ManyDecompositions
 from ._cart.fit import CartFit as CartFit
 from ._cart.fit import CartFits as CartFits
 from ._cart.function import dyadic_cart as dyadic_cart
@@ -30,6 +31,7 @@ from ._graph.neighbour_fit import NeighbourFits as NeighbourFits
 from ._graph.neighbours import denoise_neighbours as denoise_neighbours
 from ._jobs.anomalies.function import anomalies as anomalies
 from ._jobs.anomalies.result import Anomalies as Anomalies
+from ._jobs.anomalies.result import ManyAnomalies as ManyAnomalies
 from ._jobs.background.function import background as background
 from ._jobs.background.result import Background as Background
 from ._jobs.baseline.function import BaselineOptions as BaselineOptions

@@ -1,8 +1,10 @@
 """Reports of long work, for whoever listens in the current context."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 
 Listener = Callable[[str], None]
 
@@ -28,3 +30,14 @@ def progress(listener: Listener) -> Iterator[None]:
 def report(stage: str) -> None:
     if (listener := _listener.get()) is not None:
         listener(stage)
+    elif stage == COMPILING and (hasattr(sys, "ps1") or "IPython" in sys.modules):
+        explain_compiling()
+
+
+@cache
+def explain_compiling() -> None:
+    print(
+        "Compiling the solver for this kind of fit, which takes some seconds. It is kept on disk, "
+        "so later runs skip this; qtrend compile builds every kind ahead.",
+        file=sys.stderr,
+    )

@@ -7,6 +7,7 @@ from qtrend._core import saving
 
 # By name, so that loading one kind does not import the solvers of the others.
 _READERS = {
+    "lasso": "qtrend._lasso.fit:read_lasso",
     "trend": "qtrend._trend.saved:read_trend",
     "trends": "qtrend._trend.saved:read_trends",
 }

@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qtrend._core import saving
 from qtrend._core.arrays import Floats
+from qtrend._core.band import Band
 from qtrend._core.columns import Container
 from qtrend._core.fit import Fit, Fits, Path
 from qtrend._core.inference import coefficient_table
-from qtrend._core.matrix import is_sparse, read_matching
+from qtrend._core.matrix import read_matching
+from qtrend._core.options import MAX_LEVELS
+from qtrend._core.problem import Solution
 from qtrend._core.selection import Selection
 from qtrend._lasso.errors import standard_errors
+from qtrend._lasso.model import LinearModel
 from qtrend._lasso.problem import LinearProblem, Plane
 
 if TYPE_CHECKING:
@@ -30,8 +35,26 @@ class Layout:
     count: int
     standardized: bool
 
-    def by_column(self, values: Floats, taus: Floats | None = None) -> Any:
-        return Container(self.names, "coef").wrap(values, taus)
+    def fit(
+        self,
+        problem: LinearProblem,
+        plane: Plane,
+        bound: float | None = None,
+        selection: Selection | None = None,
+    ) -> "LassoFit":
+        model = LinearModel(self.names, self.count, *problem.coefficients(plane), self.standardized)
+        # Only a fit that has standard errors keeps X alive.
+        solved = (problem, plane) if plane.lam == 0.0 and bound is None else None
+        rows = _AtRows(self.y, problem.at_every_row(plane, self.y), self.container, solved)
+        return LassoFit(model, plane, bound, selection, rows, self.container.name)
+
+
+@dataclass(frozen=True)
+class _AtRows:
+    y: Floats
+    fitted: Floats
+    container: Container
+    solved: tuple[LinearProblem, Plane] | None
 
 
 class LassoFit(Fit):
@@ -44,78 +67,78 @@ class LassoFit(Fit):
 
     def __init__(
         self,
-        layout: Layout,
-        problem: LinearProblem,
-        plane: Plane,
-        bound: float | None = None,
+        model: LinearModel,
+        solution: Solution,
+        bound: float | None,
         selection: Selection | None = None,
+        rows: _AtRows | None = None,
+        y_name: Any = None,
     ) -> None:
-        super().__init__(plane, bound, selection)
-        self._layout, self.names = layout, layout.names
-        self._used, self._values, self.intercept = problem.coefficients(plane)
-        self._fitted, self.standardized = problem.at_every_row(plane, layout.y), layout.standardized
-        # Only a fit that has standard errors keeps X alive.
-        self._solved = (problem, plane) if plane.lam == 0.0 and bound is None else None
+        super().__init__(solution, bound, selection)
+        self._model, self._at_rows, self.y_name = model, rows, y_name
+        self.names, self.intercept = model.names, model.intercept
+        self.standardized = model.standardized
+
+    def _rows(self, purpose: str) -> _AtRows:
+        if self._at_rows is None:
+            raise ValueError(saving.needs_rows(purpose))
+        return self._at_rows
 
     @cached_property
     def coef(self) -> Any:
         """One for each column of X, exactly 0 if unused: an array, or a Series under `names`."""
-        return self._layout.by_column(self._every_coef())
+        return Container(self.names, "coef").wrap(self._model.coef())
 
     @cached_property
     def fitted(self) -> Any:
         """``intercept + X @ coef`` at every row of y, in its order and container."""
-        return self._layout.container.wrap(self._fitted)
+        rows = self._rows("fitted")
+        return rows.container.wrap(rows.fitted)
 
     @cached_property
     def residuals(self) -> Any:
         """``y - fitted``, which is NaN where y is missing."""
-        return self._layout.container.wrap(self._layout.y - self._fitted)
+        rows = self._rows("residuals")
+        return rows.container.wrap(rows.y - rows.fitted)
 
     def predict(self, X: Any) -> Any:
         """The quantile at new rows. Named columns are matched by name, and others are ignored."""
-        matrix = read_matching(X, self.names, self._layout.count)
-        return matrix.container.wrap(self._predict(matrix.values))
+        matrix = read_matching(X, self.names, self._model.count)
+        return matrix.container.wrap(self._model.predict(matrix.values))
+
+    def save(self, path: saving.FilePath) -> None:
+        """Write the coefficients, and none of the rows, to a JSON file that `load` reads."""
+        _save(path, [self], self.y_name, None)
 
     def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
         """For ``lam=0``, each `coef` with its `std_error`, `lower` and `upper` ends and `p_value`.
 
         The rows are taken to be independent; the spread of their noise may vary.
         """
-        if self._solved is None:
+        if (rows := self._rows("summary")).solved is None:
             raise ValueError(
                 "a penalised fit has no standard errors; fit the columns that you want with lam=0"
             )
-        problem, plane = self._solved
-        if not np.array_equal(problem.at_every_row(plane, self._layout.y), self._fitted, True):
+        problem, plane = rows.solved
+        if not np.array_equal(problem.at_every_row(plane, rows.y), rows.fitted, True):
             raise ValueError("X has been changed since the fit; fit it again")
         errors, spare = standard_errors(problem, self.tau)
-        names = ["(intercept)", *(self.names or range(self._layout.count))][-len(errors) :]
-        coef = np.append(self.intercept, self._every_coef())[-len(errors) :]
+        names = ["(intercept)", *(self.names or range(self._model.count))][-len(errors) :]
+        coef = np.append(self.intercept, self._model.coef())[-len(errors) :]
         return coefficient_table(names, coef, errors, spare, level)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the largest coefficients."""
         from qtrend._lasso.plots import plot_coefficients
 
-        return plot_coefficients([self._every_coef()], [self.tau], self.names, ax)
-
-    def _every_coef(self) -> Floats:
-        coef = np.zeros(self._layout.count)
-        coef[self._used] = self._values
-        return coef
-
-    def _predict(self, values: Any) -> Floats:
-        used = values if len(self._used) == values.shape[1] else values[:, self._used]
-        total = used @ self._values if is_sparse(used) else np.einsum("ij,j", used, self._values)
-        return np.asarray(total + self.intercept)
+        return plot_coefficients([self._model.coef()], [self.tau], self.names, ax)
 
     def __repr__(self) -> str:
         kind = "standardized columns" if self.standardized else "columns"
-        return self._summary(f"{self._layout.count:,} {kind}", f"nonzero={len(self._used)}")
+        return self._summary(f"{self._model.count:,} {kind}", f"nonzero={len(self._model.used)}")
 
 
-class LassoFits(Fits[LassoFit]):
+class LassoFits(Band, Fits[LassoFit]):
     """A separate fit for each tau, in the order given: ``fits[0.9]`` is a `LassoFit`.
 
     `tau`, `lam`, `loss`, `roughness` and `intercept` are arrays, and `objective` and `duality_gap`
@@ -123,32 +146,43 @@ class LassoFits(Fits[LassoFit]):
     has its own `selection`, so this one is None if there are several.
     """
 
-    def __init__(self, fits: list[LassoFit]) -> None:
+    def __init__(self, fits: list[LassoFit], least_width: float | None = None) -> None:
         super().__init__(fits)
-        self._layout, self.names = fits[0]._layout, fits[0].names
+        self.names, self.y_name, self._saved_width = fits[0].names, fits[0].y_name, least_width
         self.intercept = np.array([fit.intercept for fit in fits])
         self.standardized = fits[0].standardized
         self.selection = self.selection if len(fits) == 1 else None
 
     @cached_property
     def coef(self) -> Any:
-        coef = np.column_stack([fit._every_coef() for fit in self._fits])
-        return self._layout.by_column(coef, self.tau)
+        coef = np.column_stack([fit._model.coef() for fit in self._fits])
+        return Container(self.names, "coef").wrap(coef, self.tau)
 
     @cached_property
     def fitted(self) -> Any:
-        fitted = np.column_stack([fit._fitted for fit in self._fits])
-        return self._layout.container.wrap(fitted, self.tau)
+        return self._by_level([fit.fitted for fit in self._fits])
 
     @cached_property
     def residuals(self) -> Any:
-        residuals = self._layout.y[:, None] - np.asarray(self.fitted)
-        return self._layout.container.wrap(residuals, self.tau)
+        return self._by_level([fit.residuals for fit in self._fits])
+
+    def _by_level(self, columns: list[Any]) -> Any:
+        return Container.of(columns[0]).wrap(np.column_stack(columns), self.tau)
+
+    @cached_property
+    def _least_width(self) -> float:  # type: ignore[override]
+        if self._saved_width is not None:
+            return self._saved_width
+        return float(np.nanquantile(np.ptp(np.asarray(self.fitted), axis=1), 0.1))
+
+    def save(self, path: saving.FilePath) -> None:
+        """As `LassoFit.save`."""
+        _save(path, self._fits, self.y_name, self._least_width)
 
     def predict(self, X: Any) -> Any:
         """As `LassoFit.predict`. The columns may cross, since the fits are separate."""
-        matrix = read_matching(X, self.names, self._layout.count)
-        values = np.column_stack([fit._predict(matrix.values) for fit in self._fits])
+        matrix = read_matching(X, self.names, self._fits[0]._model.count)
+        values = np.column_stack([fit._model.predict(matrix.values) for fit in self._fits])
         return matrix.container.wrap(values, self.tau)
 
     def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
@@ -161,8 +195,27 @@ class LassoFits(Fits[LassoFit]):
         """Draw the largest coefficients, side by side for each tau."""
         from qtrend._lasso.plots import plot_coefficients
 
-        coef = [fit._every_coef() for fit in self._fits]
+        coef = [fit._model.coef() for fit in self._fits]
         return plot_coefficients(coef, self.tau.tolist(), self.names, ax)
+
+
+def _save(
+    path: saving.FilePath, fits: list[LassoFit], y_name: Any, least_width: float | None
+) -> None:
+    levels = [saving.fit_fields(fit) | fit._model.own_fields() for fit in fits]
+    fields = {"y_name": saving.title_field(y_name), "least_width": least_width, "levels": levels}
+    saving.save(path, "lasso", fits[0]._model.shared_fields() | fields)
+
+
+def read_lasso(record: saving.Record) -> LassoFit | LassoFits:
+    width = record.number("least_width", 0.0) if record.has("least_width") else None
+    fits = [
+        LassoFit(
+            LinearModel.read(record, each), *saving.read_fit(each), y_name=record.label("y_name")
+        )
+        for each in record.records("levels", 1, 1 if width is None else MAX_LEVELS)
+    ]
+    return fits[0] if width is None else LassoFits(fits, width)
 
 
 class LassoPath(Path[LassoFit | LassoFits]):
@@ -197,6 +250,6 @@ class LassoPath(Path[LassoFit | LassoFits]):
 
         groups = [fit if isinstance(fit, LassoFits) else LassoFits([fit]) for fit in self._fits]
         fits = [group[group.tau[0] if tau is None else tau] for group in groups]
-        used = np.unique(np.concatenate([fit._used for fit in fits]))
-        coef = np.array([fit._every_coef()[used] for fit in fits])
+        used = np.unique(np.concatenate([fit._model.used for fit in fits]))
+        coef = np.array([fit._model.coef()[used] for fit in fits])
         return plot_path(self.lams, coef, used, fits[0].tau, fits[0].names, ax)

@@ -99,7 +99,7 @@ def lasso(
 
     def fit(member: int) -> LassoFit:
         (plane,), selection = solve_levels(problem, [request.levels[member]], choose)
-        return LassoFit(layout, problem, plane, request.bound(member), selection)
+        return layout.fit(problem, plane, request.bound(member), selection)
 
     fits = in_threads(fit, request.members)
     return LassoFits(fits) if request.is_collection else fits[0]
@@ -145,7 +145,7 @@ def lasso_path(
         grid = options.read_amounts("lams", lams)
     results: dict[float, LassoFit | LassoFits] = {}
     for lam, planes in solve_path(problem, request.taus, grid):
-        fits = [LassoFit(layout, problem, planes[member]) for member in request.members]
+        fits = [layout.fit(problem, planes[member]) for member in request.members]
         results[lam] = LassoFits(fits) if request.is_collection else fits[0]
     return LassoPath(grid.tolist(), [results[lam] for lam in grid])
 

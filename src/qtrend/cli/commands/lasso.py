@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 )
 @click.option("--drop-incomplete", is_flag=True, help="Leave out rows with a missing predictor.")
 @table_options.table_file("--summary", help="With --lam 0: standard errors and 95% intervals.")
+@options.save
 @table_options.path
 @table_options.table_file("--fitted", help="A table of the input's rows with their fitted values.")
 @options.picture("--plot", "A picture of the coefficients, or of their path.")
@@ -43,6 +44,7 @@ def lasso(
     files: "Files",
     fitted: Path | None,
     summary: Path | None,
+    save: Path | None,
     plot: Path | None,
     plot_selection: Path | None,
     **options: Any,
@@ -60,6 +62,8 @@ def lasso(
         raise click.UsageError("--lam auto searches no criterion to plot; give --lam bic or cv")
     if summary and (is_path or isinstance(options["lam"], str) or any(options["lam"])):
         raise click.UsageError("--summary needs a fit without a penalty; give --lam 0")
+    if save and is_path:
+        raise click.UsageError("a path takes no --save; give one lam")
     data = RegressionTable(files, options)
     estimator: Any = qt.lasso_path if is_path else qt.lasso
     result = work.run(lambda: estimator(data.X, data.y, weights=data.weights, **options))
@@ -70,6 +74,9 @@ def lasso(
     if table is not None:
         columns = [Column(name, cells.to_numpy()) for name, cells in table.items()]
         files.write(summary, columns, data.table)
+    if save:
+        result.y_name = data.y_name
+        result.save(save)
 
     data.say_what_was_fitted()
     if isinstance(rule := options.get("lam"), str) and options["bound"] is None:
