@@ -19,6 +19,7 @@ BEHIND = datetime.timezone(-datetime.timedelta(hours=3, minutes=30))
 AXES = {
     "numbers": STEPS**1.3 / 7,
     "huge integers": 2**62 + 3 * STEPS,
+    "unsigned integers": STEPS.astype(np.uint64) + np.uint64(2**63),
     "summer time": pd.date_range("2024-03-29", periods=90, freq="h", tz="Europe/Paris"),
     "an offset": pd.date_range("2024", periods=90, freq="7ns", tz=BEHIND),
     "old months": pd.date_range("1500", periods=90, freq="MS", unit="s"),

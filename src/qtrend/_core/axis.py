@@ -31,7 +31,9 @@ class NumberAxis:
         return positions - self.origin if self.origin else positions
 
     def labels(self, positions: Floats) -> Any:
-        return positions.astype(np.int64) + self.origin if self.origin else positions
+        if not self.origin:
+            return positions
+        return positions.astype(np.int64).astype(np.array(self.origin).dtype) + self.origin
 
     def length(self, name: str, value: Any) -> float:
         try:

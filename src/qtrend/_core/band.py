@@ -109,5 +109,5 @@ def levels_of(y: Floats, curves: Floats, taus: Floats) -> Floats:
         spread[tail] = np.maximum(spread[tail], half)
     nearest = np.maximum(passed - 1, 0)
     excess = y - curves[rows, nearest]
-    between = ndtr(scores[nearest] + excess / np.abs(spread))
+    between: Floats = ndtr(scores[nearest] + excess / np.abs(spread))
     return np.where(excess == 0.0, levels[nearest], between)

@@ -107,13 +107,13 @@ def _zone(text: str) -> datetime.tzinfo | None:
 def _calendar_origin(record: Record) -> Any:
     import cftime
 
-    calendar, has_year_zero = record.text("calendar", _CALENDARS), record.flag("has_year_zero")
+    calendar, has_zero = record.text("calendar", _CALENDARS), record.flag("has_year_zero")
 
     def parse(text: str) -> Any:
         names = "year", "month", "day", "hour", "minute", "second", "microsecond"
         parts = dict(zip(names, map(int, _parts(_DATE + r"\.(\d{6})", text)), strict=True))
         # This gives the calendar's own subclass, which xarray's indexes need.
-        sample = cftime.num2date(0, "days since 2000-01-01", calendar, has_year_zero=has_year_zero)
+        sample: Any = cftime.num2date(0, "days since 2000-1-1", calendar, has_year_zero=has_zero)
         return sample.replace(**parts)
 
     return record.parsed("origin", parse, f"a date of the {calendar} calendar")

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from qtrend.cli.tables.files import Files
     from qtrend.cli.tables.series import Name, SeriesTable
 
-    Results = dict[Name, qt.QuantileFits]
 
 _NEEDS = {
     "fence": "outliers",
@@ -26,16 +25,8 @@ _NEEDS = {
     **dict.fromkeys(("level", "simultaneous"), "interval"),
     **dict.fromkeys(("grid_step", "grid_start", "grid_end", "derivative"), "predict"),
 }
-_ASKED = (
-    *_NEEDS,
-    "residuals",
-    "outliers",
-    "segments",
-    "changepoints",
-    "predict",
-    "interval",
-    "save",
-)
+_TABLES = "segments", "changepoints", "predict", "forecast"
+_ASKED = {*_NEEDS, *_TABLES, "residuals", "outliers", "interval", "save"}
 _DRAWN = "interval", "level", "simultaneous", "strictness", "fence", "horizon"
 
 
@@ -95,7 +86,7 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
     The output is the input's rows with one new column per level, named like price_q0.05.
     """
     from qtrend.cli import work
-    from qtrend.cli.tables import extracts
+    from qtrend.cli.tables.fit_columns import added_columns, given
     from qtrend.cli.tables.series import SeriesTable
 
     asked = {key: value for key in _ASKED if (value := options.pop(key)) is not None}
@@ -109,21 +100,26 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
         return
 
     series.plan_columns([report.suffix(tau) for tau in options["tau"]])
-    wanted, stacks = extracts.Extracts(series, asked), []
+    extracts, stacks = None, []
+    if not asked.keys().isdisjoint(_TABLES):  # Only these need pandas, which is slow to import.
+        from qtrend.cli.tables.extracts import Extracts
+
+        extracts = Extracts(series, asked)
 
     def fit_many(y: Any, **keywords: Any) -> qt.ManyFits:
         stacks.append(qt.trend_filter_many(y, **keywords))
         return stacks[0]
 
-    results: Results = series.fit(fit_many, **options)
-    added, tables = work.run(lambda: (wanted.columns(results), wanted.tables(results)))
+    results = series.fit(fit_many, **options)
+    added = work.run(lambda: added_columns(results, asked))
+    tables = work.run(lambda: extracts.tables(results)) if extracts else {}
     series.write(added)
     for path, columns in tables.items():
         files.write(path, columns, series.table)
     _summarise(series, list(results.items()))
     if "outliers" in asked:
         report.say(report.count(sum(each.sum() for each in added["_outlier"].values()), "outlier"))
-    drawn = extracts.given(asked, *_DRAWN)
+    drawn = given(asked, *_DRAWN)
     series.plot(
         plot, {n: SimpleNamespace(plot=partial(r.plot, **drawn)) for n, r in results.items()}
     )

@@ -1,8 +1,7 @@
-"""What `qtrend fit` takes from its fits: columns for the input, and tables beside it."""
+"""The tables that `qtrend fit` writes beside the main one."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,11 @@ import numpy as np
 import pandas as pd
 
 from qtrend.cli import report
+from qtrend.cli.tables.fit_columns import Results, by_level, given, interval_blocks
 from qtrend.cli.tables.series import Name, SeriesTable
 from qtrend.cli.tables.table import Column
 
-Results = Mapping[Name, Any]
-
 _POINTS, _MOST_POINTS = 200, 10**7
-
-
-def given(asked: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    """Those that the user gave. For the others, the Python function keeps its own default."""
-    return {key: asked[key] for key in keys if key in asked}
 
 
 class Extracts:
@@ -32,20 +25,8 @@ class Extracts:
         grid = Grid(*(asked.get(f"grid_{each}") for each in ("step", "start", "end")))
         self._points = grid.points(series) if "predict" in asked else {}
 
-    def columns(self, results: Results) -> dict[str, dict[Name, Any]]:
-        """For the suffix of each column added to the input, the values of each series."""
-        asked, added = self._asked, defaultdict[str, dict[Name, Any]](dict)
-        for name, fits in results.items():
-            blocks = {"": fits.fitted} | self._interval(fits, None, 0)
-            blocks |= {"_residual": fits.residuals} if "residuals" in asked else {}
-            for suffix, values in _by_level(fits, blocks).items():
-                added[suffix][name] = values
-            if "outliers" in asked:
-                added["_outlier"][name] = fits.outliers(**given(asked, "fence"))
-        return added
-
     def tables(self, results: Results) -> dict[Path, list[Column]]:
-        makers = {
+        makers: dict[str, Callable[[], list[Column]]] = {
             "segments": lambda: self._per_fit(results, lambda fit: fit.segments()),
             "changepoints": lambda: self._per_fit(results, self._changes),
             "predict": lambda: self._per_group(results, self._predictions, self._points),
@@ -53,22 +34,17 @@ class Extracts:
         }
         return {self._asked[key]: make() for key, make in makers.items() if key in self._asked}
 
-    def _interval(self, fits: Any, x: Any, derivative: int) -> dict[str, Any]:
-        if "interval" not in self._asked:
-            return {}
-        options = given(self._asked, "level", "simultaneous")
-        lower, upper = fits.interval(x, derivative=derivative, **options)
-        return {"_lower": lower, "_upper": upper}
-
     def _changes(self, fit: Any) -> Any:
         table = fit.changes(**given(self._asked, "strictness"))
         return table.rename(columns={"x": self._series.x_name})
 
     def _predictions(self, name: Name, fits: Any) -> pd.DataFrame:
         x, derivative = self._points[name.label], self._asked.get("derivative", 0)
-        blocks = {"": fits.predict(x, derivative)} | self._interval(fits, x, derivative)
+        blocks = {"": fits.predict(x, derivative)} | interval_blocks(
+            fits, self._asked, x, derivative
+        )
         ending = f"_derivative_{derivative}" * (derivative > 0)
-        return pd.DataFrame(_by_level(fits, {ending + k: v for k, v in blocks.items()}), x)
+        return pd.DataFrame(by_level(fits, {ending + k: v for k, v in blocks.items()}), x)
 
     def _forecast(self, name: Name, fits: Any) -> pd.DataFrame:
         try:
@@ -103,15 +79,6 @@ class Extracts:
             frames.append(frame.reset_index(allow_duplicates=True))
             keys.append({series.by.name.strip(): label} if series.by else {})
         return _stacked(keys, frames)
-
-
-def _by_level(taus: Iterable[float], blocks: Mapping[str, Any]) -> dict[str, Any]:
-    """The columns of each block, under their level's suffix and the block's ending."""
-    return {
-        report.suffix(tau) + ending: values[:, column]
-        for ending, values in blocks.items()
-        for column, tau in enumerate(taus)
-    }
 
 
 @dataclass(frozen=True)

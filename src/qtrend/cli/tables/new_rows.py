@@ -140,7 +140,7 @@ class NewRows:
                 f"--x gives {report.count(len(columns), 'predictor')}; give one for each of the "
                 f"model's {len(names):,}: {_some(names)}"
             )
-        kinds, read = getattr(fit, "kinds", {}), {}
+        kinds, read = getattr(fit, "kinds", {}), dict[Any, Any]()
         for name, column in zip(names, map(self._own, columns), strict=True):
             if kinds.get(name) == "category":
                 read[name] = list(map(str.strip, column.cells))
