@@ -294,7 +294,7 @@ def test_refusals_name_the_cause_and_write_nothing(denoise, tmp_path):
         (1, "complex128", "complex.npy", "out.npy"),
         (1, "cannot hold float64", "float.npy", "out.png"),
         (1, "No such file", "absent.tif", "out.tif"),
-        (1, "use one of .png", "in.png", "out.jpg"),
+        (1, "write a .png", "in.png", "out.jpg"),
         (1, "give an array of shape (8, 8)", "in.png", "out.png", "--weights", "float.npy"),
         (1, "give one of its axes", "in.png", "out.png", "--channel-axis", "2"),
         (2, "named twice", "in.png", "link.png"),

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+from scipy import ndimage
 
 
 def spectra(rng, count=40, width=5.0, shape="gauss", tallest=300.0, length=1000):
@@ -36,4 +37,7 @@ def spiked(rng, truth, is_image, poisson=False, sizes=(10, 100), gain=25.0):
         if not added[max(row - 2, 0) : row + 4, max(column - 2, 0) : column + 4].any():
             added[box] = np.exp(rng.uniform(*np.log(sizes)))
     y = clean + np.ceil(added * deviation).astype(int) if poisson else clean + added
-    return SimpleNamespace(y=y, clean=clean, truth=truth, deviation=deviation, mask=added > 0)
+    rise = ndimage.morphological_gradient(truth, (3 if is_image else 1, 3))
+    return SimpleNamespace(
+        y=y, truth=truth, deviation=deviation, mask=added > 0, is_on_peak=rise > 2 * deviation
+    )

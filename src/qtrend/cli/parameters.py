@@ -9,7 +9,9 @@ from typing import Any
 import click
 
 _TABLES_NOT_WRITTEN = re.compile(r"\.(xls[mb]?|ods|json|feather|zip|bz2|xz|(xlsx|parquet)\.gz)$")
-WRITTEN_IMAGES = (".png", ".tif", ".tiff", ".npy")
+IMAGE_FORMATS = {".png": "png", ".tif": "tiff", ".tiff": "tiff", ".npy": "npy"}
+WRITTEN_IMAGES = tuple(IMAGE_FORMATS)
+IMAGE_FORMATS |= {".jpg": "jpeg", ".jpeg": "jpeg"}
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
@@ -30,6 +32,15 @@ def number_or_text(_context: click.Context, _parameter: click.Parameter, text: s
         return None if text is None else float(text)
     except ValueError:
         return text
+
+
+def axes(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Any:
+    if text is None or text.lower() == "none":
+        return None if text is None else []
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r}; give axis numbers, such as 0 or -1, or none") from None
 
 
 def encoding(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
@@ -72,7 +83,7 @@ def in_a_folder(path: Path | None) -> Path | None:
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in (*WRITTEN_IMAGES, ".jpg", ".jpeg")
+    return path.suffix.lower() in IMAGE_FORMATS
 
 
 def require_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:

@@ -11,16 +11,13 @@ from qtrend.cli.images.image import Image, Pixels
 
 def mark_channels(image: Image, chosen: Sequence[int] | None) -> Image:
     """Add the `chosen` axes to the channels that the file declares."""
-    shape, letters = image.pixels.shape, list(image.axes)
+    shape, letters = image.pages.shape, list(image.axes)
     could_be_colour = len(shape) > 2 and shape[-1] in (3, 4) and "S" not in letters
     if chosen is None and could_be_colour and letters[-1] == "Q" and shape[-2] > 4:
         image.notes.append("its last axis is taken for colour (--channel-axis none, if it is not)")
         chosen = [-1]
+    _require_axes("--channel-axis", chosen or (), shape)
     for axis in chosen or ():
-        if not -len(shape) <= axis < len(shape):
-            raise ValueError(
-                f"--channel-axis is {axis}, but the image has shape {shape}; give one of its axes"
-            )
         if axis % len(shape) not in image.channel_axes:
             letters[axis] = "S" if could_be_colour and axis in (-1, len(shape) - 1) else "C"
     marked = replace(image, axes="".join(letters))
@@ -29,13 +26,28 @@ def mark_channels(image: Image, chosen: Sequence[int] | None) -> Image:
     return marked
 
 
+def work_along(image: Image, chosen: Sequence[int] | None = None) -> Image:
+    """Make channels of all but the `chosen` axes, or else of all but the last two that are left."""
+    shape, letters = image.pages.shape, image.axes
+    _require_axes("--axis", chosen or (), shape)
+    kept = [k % len(shape) for k in chosen or [k for k in image.smoothed_axes if shape[k] > 1][-2:]]
+    if "S" in letters and letters.index("S") in kept:
+        raise ValueError(f"axis {letters.index('S')} holds the colours; give another --axis")
+    marks = ("Q" if k in kept else "S" if each == "S" else "C" for k, each in enumerate(letters))
+    return replace(image, axes="".join(marks)) if kept else image
+
+
+def _require_axes(flag: str, axes: Sequence[int], shape: tuple[int, ...]) -> None:
+    for axis in axes:
+        if not -len(shape) <= axis < len(shape):
+            raise ValueError(
+                f"{flag} is {axis}, but the image has shape {shape}; give one of its axes"
+            )
+
+
 def gather_values(image: Image) -> Pixels:
     colours, hidden = image.pixels[image.colours], image.hidden()
     colours = colours / image.opacity() if image.is_premultiplied else colours
-    if hidden.any():
-        image.notes.append(f"{hidden.sum():,} transparent or no-data values are left as they are")
-    if missing := np.count_nonzero(np.isnan(colours) & ~hidden):
-        image.notes.append(f"{missing:,} missing values are filled in")
     return _gather(image, np.where(hidden, np.nan, colours) if hidden.any() else colours)
 
 

@@ -4,14 +4,14 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from qtrend._core.extras import needs
-from qtrend.cli.images.image import Image, Pixels, UnusableError, require_within_limit
+from qtrend.cli.images.image import Image, Pages, Pixels, UnusableError, Write, require_within_limit
 
 with needs("images", "a PNG file"):
     import imagecodecs
@@ -27,14 +27,13 @@ _GREY, _PALETTE = 0, 3
 _SAMPLES = {_GREY: 1, 2: 3, _PALETTE: 3, 4: 2, 6: 4}
 
 
-def read(path: Path) -> Image:
-    with path.open("rb") as file:
-        header = file.read(_HEADER_END)
-        if not header.startswith(_SIGNATURE):
-            raise UnusableError("it is not a PNG, despite its name; save it as one")
-        width, height, depth, kind = struct.unpack_from(">IIBB", header, 16)
-        require_within_limit((height, width, _SAMPLES[kind]))
-        chunks = list(_chunks(header + file.read()))
+def read(file: BinaryIO) -> Image:
+    header = file.read(_HEADER_END)
+    if not header.startswith(_SIGNATURE):
+        raise UnusableError("it is not a PNG, despite its name; save it as one")
+    width, height, depth, kind = struct.unpack_from(">IIBB", header, 16)
+    require_within_limit((height, width, _SAMPLES[kind]))
+    chunks = list(_chunks(header + file.read()))
     names = {name for name, _ in chunks}
     if b"acTL" in names:
         raise UnusableError("it is animated; save its frames as a TIFF stack")
@@ -56,21 +55,22 @@ def read(path: Path) -> Image:
     metadata = [chunk for name, chunk in chunks if name not in _PIXEL_CHUNKS | stale]
     samples = pixels.shape[2] if pixels.ndim == 3 else 1
     alpha = (samples - 1,) if samples in (2, 4) else ()
-    rewrite = partial(_write, metadata=metadata)
-    return Image(NAME, pixels, "YXS"[: pixels.ndim], rewrite, alpha, notes=changes)
+    rewrite = partial(writer, metadata=metadata)
+    return Image(NAME, Pages.of(pixels), "YXS"[: pixels.ndim], rewrite, alpha, notes=changes)
 
 
-def write(stream: BinaryIO, image: Image) -> None:
-    _write(stream, image.pixels, [])
+@contextmanager
+def writer(stream: BinaryIO, image: Image, metadata: Sequence[bytes] = ()) -> Iterator[Write]:
+    yield lambda pixels: _write(stream, pixels, metadata)
 
 
 def can_hold(image: Image) -> bool:
-    pixels = image.pixels
-    if image.colour_model or pixels.dtype == bool:
-        return pixels.ndim == 2 and not image.colour_model
-    is_colour = pixels.ndim == 3 and image.axes[-1] == "S"
-    is_colour = is_colour and pixels.shape[2] - len(image.alpha) in (1, 3) and len(image.alpha) < 2
-    return (pixels.ndim == 2 or is_colour) and pixels.dtype.str[1:] in ("u1", "u2")
+    shape, dtype = image.pages.shape, image.pages.dtype
+    if image.colour_model or dtype.kind == "b":
+        return len(shape) == 2 and not image.colour_model
+    is_colour = len(shape) == 3 and image.axes[-1] == "S"
+    is_colour = is_colour and shape[2] - len(image.alpha) in (1, 3) and len(image.alpha) < 2
+    return (len(shape) == 2 or is_colour) and dtype.str[1:] in ("u1", "u2")
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -1,23 +1,36 @@
 """TIFF. Each page is written again with its own tags, so ImageJ and OME descriptions stay true."""
 
+import json
 import logging
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from logging.handlers import BufferingHandler
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from qtrend._core.extras import needs
-from qtrend.cli.images.image import Image, Pixels, UnusableError, require_real, require_within_limit
+from qtrend.cli.images.image import (
+    Image,
+    Pages,
+    Pixels,
+    UnusableError,
+    Write,
+    require_real,
+    require_within_limit,
+)
 
 with needs("images", "a TIFF file"):
     import imagecodecs  # noqa: F401  # tifffile needs it for most kinds of compression.
     import tifffile
     from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
+
+Convert = Callable[[Pixels, int], Pixels]
+"""From what a page stores, and its number, to its pixels."""
 
 NAME = "TIFF"
 _LOSSLESS = {"NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD"}
@@ -37,28 +50,30 @@ Other tags may point into the old file, so they cannot be copied.
 """
 
 
-def read(path: Path) -> Image:
-    with _complaints_raised(), tifffile.TiffFile(path, _multifile=False) as file:
+def read(source: BinaryIO) -> Image:
+    with _complaints_raised():
+        file = tifffile.TiffFile(source, _multifile=False)
         series, pages = _contents(file)
-        first = series[0].keyframe
-        pixels = np.stack([each.asarray() for each in series])
+        first, shape = series[0].keyframe, (len(series), *series[0].shape)
+        dtype, convert = first.dtype, None
         # Lone pages make a stack; anything more structured is a set of separate images.
         is_stack = len(pages) == len(series) and not file.is_ome
         axes = ("I" if is_stack else "R") + series[0].axes
         if len(series) == 1:
-            pixels, axes = pixels[0], axes[1:]
+            shape, axes = shape[1:], axes[1:]
         notes, layout, page_shape = [], _layout(first), first.shape
         # ImageJ's palette is only a way of showing intensities.
         if first.photometric == PHOTOMETRIC.PALETTE and not file.is_imagej:
-            pixels, axes, page_shape = _expand(pixels, pages), axes + "S", (*page_shape, 3)
+            shape, axes, page_shape = (*shape, 3), axes + "S", (*page_shape, 3)
+            dtype, convert = _palette(pages)
             layout = {"photometric": PHOTOMETRIC.RGB, "compression": layout["compression"]}
             notes.append("its palette becomes full colour")
         if layout["compression"] != first.compression:
             notes.append(f"its {COMPRESSION(first.compression).name} compression becomes deflate")
         stale = {_DESCRIPTION} if file.is_shaped and page_shape != first.shape else set()
         is_shades = first.photometric != PHOTOMETRIC.PALETTE and _NO_DATA not in first.tags
-        if is_shades and first.bitspersample in range(2, 8) and pixels.dtype == np.uint8:
-            pixels = np.rint(pixels * (255 / (2**first.bitspersample - 1))).astype(np.uint8)
+        if is_shades and first.bitspersample in range(2, 8) and dtype == np.uint8:
+            convert = partial(_stretch, first.bitspersample)
             stale |= _SAMPLE_RANGE
             notes.append(f"its {first.bitspersample}-bit shades become 8-bit")
         elif first.bitspersample not in (1, 8 * first.dtype.itemsize):
@@ -71,15 +86,38 @@ def read(path: Path) -> Image:
         # These descriptions promise that the planes form one block, whatever the pages say.
         is_block = file.is_imagej or series[0].is_truncated
         layout["contiguous"] = is_block and first.compression == COMPRESSION.NONE
-        options = {"byteorder": file.byteorder, "bigtiff": file.is_bigtiff}
+        options = {"byteorder": file.byteorder, "bigtiff": file.is_bigtiff or _is_big(shape, dtype)}
         order = np.argsort([page.treeindex[0] for page in pages], kind="stable").tolist()
-        rewrite = partial(_rewrite, options, layout, tags, order, page_shape)
+        rewrite = partial(_rewriter, options, layout, tags, order, page_shape)
+        count = math.prod(shape) // math.prod(page_shape)
+        # Pages that are stored out of order have to be written all at once.
+        leads = (k for k in range(len(shape)) if math.prod(shape[:k]) == count)
+        lead = next(leads, 0) if order == sorted(order) else 0
+        decode = partial(_decode, pages, count // len(pages), convert)
+        pixels = Pages(shape, dtype, lead, decode if lead else lambda _: decode(range(count)))
+        require_within_limit(pixels.page_shape)
         extras = enumerate(first.extrasamples, first.samplesperpixel - len(first.extrasamples))
         alpha = tuple(k for k, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED)
         no_data = _no_data(first.tags.valueof(_NO_DATA), pixels.dtype)
         is_premultiplied = EXTRASAMPLE.ASSOCALPHA in first.extrasamples
     model = None if layout["photometric"] in _PLAIN else PHOTOMETRIC(layout["photometric"]).name
     return Image(NAME, pixels, axes, rewrite, alpha, no_data, model, notes, is_premultiplied)
+
+
+def _decode(pages: Sequence[Any], depth: int, convert: Convert | None, wanted: range) -> Pixels:
+    """A truncated stack, which is how ImageJ saves a large one, has `depth` planes to a page."""
+    planes = []
+    with _complaints_raised():
+        for number, place in (divmod(each, depth) for each in wanted):
+            page = pages[number]
+            if place:
+                file = page.parent
+                file.filehandle.seek(page.dataoffsets[0] + place * page.nbytes)
+                plane = file.filehandle.read_array(file.byteorder + page.dtype.char, page.size)
+            else:
+                plane = page.asarray()
+            planes.append((convert(plane, number) if convert else plane).ravel())
+    return np.stack(planes)
 
 
 def _no_data(text: str | None, dtype: np.dtype[Any]) -> float | None:
@@ -98,19 +136,30 @@ def _no_data(text: str | None, dtype: np.dtype[Any]) -> float | None:
     return float(np.copysign(largest, value) if is_largest else dtype.type(value))
 
 
-def write(stream: BinaryIO, image: Image) -> None:
-    samples = image.pixels.shape[-1] if image.axes[-1] == "S" else 1
-    tifffile.imwrite(
-        stream,
-        image.pixels,
-        photometric="rgb" if samples > 2 else "minisblack",
-        planarconfig="contig" if samples > 1 else None,
-        extrasamples=["unassalpha"] if samples in (2, 4) else None,
-    )
+@contextmanager
+def writer(stream: BinaryIO, image: Image) -> Iterator[Write]:
+    shape = image.pages.shape
+    samples = shape[-1] if image.axes[-1] == "S" else 1
+    layout = {
+        "photometric": "rgb" if samples > 2 else "minisblack",
+        "planarconfig": "contig" if samples > 1 else None,
+        "extrasamples": ["unassalpha"] if samples in (2, 4) else None,
+    }
+    page_shape = shape[-2 - (samples > 1) :]
+    count = math.prod(shape) // math.prod(page_shape)
+    tags = [{"description": json.dumps({"shape": shape})}, *[{}] * (count - 1)]
+    options = {"bigtiff": _is_big(shape, image.pages.dtype)}
+    with _rewriter(options, layout, tags, range(count), page_shape, stream, image) as write:
+        yield write
 
 
 def can_hold(image: Image) -> bool:
-    return image.pixels.ndim > 1 and image.pixels.itemsize <= 8
+    return len(image.pages.shape) > 1 and image.pages.dtype.itemsize <= 8
+
+
+def _is_big(shape: Sequence[int], dtype: np.dtype[Any]) -> bool:
+    """A plain TIFF ends at 4 GB, tags included."""
+    return math.prod(shape) * dtype.itemsize > 4e9
 
 
 @contextmanager
@@ -133,7 +182,7 @@ def _contents(file: tifffile.TiffFile) -> tuple[list[Any], list[Any]]:
         raise EOFError("it has no image")
     series: list[Any] = [each for each in file.series if not each.keyframe.is_reduced]
     series = series or list(file.series)
-    require_within_limit((len(series),) * (len(series) > 1) + series[0].shape)
+    require_within_limit(series[0].keyframe.shape)
     require_real(series[0].dtype)
     if any(page is None for each in series for page in each):
         raise UnusableError("some of its planes are in other files; save it as one file")
@@ -184,15 +233,17 @@ def _layout(page: Any) -> dict[str, Any]:
     }
 
 
-def _expand(indexes: Pixels, pages: Sequence[Any]) -> Pixels:
+def _palette(pages: Sequence[Any]) -> tuple[np.dtype[Any], Convert]:
     """Palettes are stored in 16 bits, though most hold only 8."""
     palettes = np.stack([page.colormap.T for page in pages])
     if not (palettes % 256).any() or not (palettes % 257).any():
         palettes = (palettes >> 8).astype(np.uint8)
-    require_within_limit((*indexes.shape, 3))
-    rows = indexes.reshape(len(pages), -1).astype(np.uint16)
-    colours: Pixels = palettes[np.arange(len(pages))[:, None], rows]
-    return colours.reshape(*indexes.shape, 3)
+    return palettes.dtype, lambda indexes, page: palettes[page][indexes.astype(np.uint16)]
+
+
+def _stretch(bits: int, shades: Pixels, _page: int) -> Pixels:
+    stretched: Pixels = np.rint(shades * (255 / (2**bits - 1))).astype(np.uint8)
+    return stretched
 
 
 def _is_kept(tag: Any) -> bool:
@@ -217,18 +268,26 @@ def _copy(tag: Any) -> tuple[Any, ...]:
     return code, kind, count, value
 
 
-def _rewrite(
+@contextmanager
+def _rewriter(
     options: dict[str, Any],
     layout: dict[str, Any],
     tags: Sequence[dict[str, Any]],
     order: Sequence[int],
     page_shape: tuple[int, ...],
     stream: BinaryIO,
-    pixels: Pixels,
-) -> None:
-    """A truncated stack, which is how ImageJ saves a large one, has one page for all its planes."""
-    planes = pixels.reshape(len(tags), -1, *page_shape)
-    with tifffile.TiffWriter(stream, ome=False, shaped=False, **options) as writer:
-        for page in order:
-            for plane in planes[page]:
-                writer.write(plane, metadata=None, software=False, **layout, **tags[page])
+    image: Image,
+) -> Iterator[Write]:
+    depth = math.prod(image.pages.shape) // math.prod(page_shape) // len(tags)
+    waiting = (page * depth + place for page in order for place in range(depth))
+
+    def write(pixels: Pixels) -> None:
+        """Pages that are out of `order` come all at once, and the others in any number."""
+        planes = pixels.reshape(-1, *page_shape)
+        numbers = list(islice(waiting, len(planes)))
+        for number, place in zip(numbers, np.subtract(numbers, min(numbers)), strict=True):
+            own = tags[number // depth]
+            file.write(planes[place], metadata=None, software=False, **layout, **own)
+
+    with tifffile.TiffWriter(stream, ome=False, shaped=False, **options) as file:
+        yield write
