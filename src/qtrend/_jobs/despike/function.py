@@ -65,8 +65,8 @@ def despike(
 
     Examples
     --------
-    >>> despike([5, 5, 6, 5, 90, 5, 4, 5, 9, 24, 41, 50, 41, 24, 9, 5]).cleaned
-    array([ 5,  5,  6,  5,  5,  5,  4,  5,  9, 24, 41, 50, 41, 24,  9,  5])
+    >>> despike([5, 5, 90, 5, 4, 5, 6, 5, 5, 9, 24, 41, 50, 41, 24, 9, 5]).cleaned.tolist()
+    [5, 5, 5, 5, 4, 5, 6, 5, 5, 9, 24, 41, 50, 41, 24, 9, 5]
     """
     wanted = f"of cells, from 1 to {_WIDEST}"
     width = int(read_number("width", width, wanted, lambda w: w in range(1, _WIDEST + 1)))
@@ -95,7 +95,10 @@ def _repair(planes: Floats, width: int, threshold: float) -> tuple[Floats, Flags
     if (is_stuck := stuck(planes, mask)).any():
         thresholds[is_stuck] *= _STUCK_SHARE
         filled, mask = convict(planes, noise, mask | is_stuck, width, thresholds)
-    return convict(planes, noise, mask | on_slopes(filled, limits, width), width, thresholds)
+    hidden = on_slopes(filled, limits, width)
+    if width > 2:  # In a wide window, one real step counts for too little to vouch for itself.
+        _, hidden = convict(filled, noise, hidden, 2, thresholds)
+    return convict(planes, noise, mask | hidden, width, thresholds)
 
 
 def _read_axes(axis: Any, cells: Cells) -> list[int]:

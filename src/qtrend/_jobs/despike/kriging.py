@@ -120,16 +120,18 @@ def _predict(
         mean = low + unit * mean
         # Where no neighbour is negative, as with counts, neither is the repair.
         filled[plane, row, column] = max(mean, 0.0) if low >= 0.0 else mean
-        error = planes[plane, row, column] - mean
         # A tip may be sharper than its flanks suggest, so it may bulge twice as far as predicted.
         bulge = 0.0 if is_flat else _bulge(planes[plane], mask[plane], row, column, mean)
-        unexplained = abs(error) - max(bulge * np.sign(error), 0.0)
+        unexplained = abs(planes[plane, row, column] - mean) - bulge
         scores[plane, row, column] = unexplained / (unit * np.sqrt(variance))
 
 
 @kernel
 def _bulge(plane: Floats, mask: Flags, row: int, column: int, value: float) -> float:
-    """How far a parabola through `value` and the nearest known cells drops in one step."""
+    """How far a parabola through `value` and the nearest known cells bends in one step.
+
+    At an end of the data it is the slope instead, since a peak may turn there.
+    """
     total, axes = 0.0, 0
     for down in range(2):
         slopes, span, sides = 0.0, 0, 0
@@ -141,8 +143,8 @@ def _bulge(plane: Floats, mask: Flags, row: int, column: int, value: float) -> f
                     slopes += (value - plane[i, j]) / step
                     span, sides = span + step, sides + 1
                     break
-        if sides == 2:
-            total, axes = total + slopes / span, axes + 1
+        if sides:
+            total, axes = total + abs(slopes) / span, axes + 1
     return total / max(axes, 1)
 
 

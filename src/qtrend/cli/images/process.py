@@ -46,7 +46,7 @@ def process(
             y, hidden = channels.gather_values(part), int(part.hidden().sum())
             counts["transparent or no-data values are left as they are"] += hidden
             missing = int(np.isnan(y).sum())
-            counts["missing values are " + ("filled in" if fills else "left out")] += missing - hidden
+            counts[f"missing values are {'filled in' if fills else 'left out'}"] += missing - hidden
             is_blank = missing == y.size and part is not image
             results = [y] * len(outputs) if is_blank else work.run(partial(job, part, y))
             for k, write in writers.items():

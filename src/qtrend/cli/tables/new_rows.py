@@ -14,7 +14,7 @@ from qtrend.cli.tables.cells import is_missing
 from qtrend.cli.tables.files import Files, say_how_read
 from qtrend.cli.tables.finding import Wanted
 from qtrend.cli.tables.numbers import complete_numbers, numbers
-from qtrend.cli.tables.series import _groups
+from qtrend.cli.tables.series import rows_by_label
 from qtrend.cli.tables.table import Column, Table, locate
 from qtrend.cli.tables.times import positions
 
@@ -68,7 +68,7 @@ class NewRows:
 
         times = self._positions(first, x_columns) if x_columns else None
         frame = self._predictors(first, predictors) if predictors else None
-        groups = _groups(self._own(table.column(by))) if by else {}
+        groups = rows_by_label(self._own(table.column(by))) if by else {}
         labels = {key: str(key[-1] if isinstance(key, tuple) else key) for key in fits}
         self._unknown = sorted(groups.keys() - set(labels.values()))
         self.parts = []

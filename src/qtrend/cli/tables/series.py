@@ -1,6 +1,7 @@
 """The series of a table: one for each y column and each label of --by, and the way back."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,7 +61,7 @@ class SeriesTable:
         self.groups: Mapping[Any, Any] = {None: kept}
         if self.by:
             rows = np.arange(len(table))[kept]
-            self.groups = {label: rows[each] for label, each in _groups(own(self.by)).items()}
+            self.groups = {label: rows[each] for label, each in rows_by_label(own(self.by)).items()}
         self.weights = self.x = None
         if weights:
             self.weights = complete_numbers(table, own(table.column(weights)))[nearest]
@@ -74,6 +75,8 @@ class SeriesTable:
         if not isinstance(kept, slice):
             table.notes.append(f"{report.count(len(table) - len(kept), 'row')} without x or y")
         self.names = [Name(name, label) for name in self.y for label in self.groups]
+        self.many: Any = None
+        """What `fit` was given back, for the whole stack."""
         self.failures: Mapping[Hashable, Exception] = {}
 
     def plan_columns(self, suffixes: Sequence[str]) -> None:
@@ -86,7 +89,7 @@ class SeriesTable:
         y = {name: self.y[name.y][self.groups[name.label]] for name in self.names}
         x, weights = self.in_use(self.x), self.in_use(self.weights)
         results = work.run(lambda: many(y, x=x, weights=weights, on_failure="record", **options))
-        self.failures = results.failures
+        self.many, self.failures = results, results.failures
         if not results:
             name, error = next(iter(self.failures.items()))
             if len(self.names) > 1:
@@ -130,10 +133,10 @@ class SeriesTable:
         gaps = f" ({left_out:,} {'values ' * (len(self.y) > 1)}left out and filled in)"
         report.say(", ".join([size + gaps * (left_out > 0), *facts]))
 
-    def plot(self, path: Path | None, results: Mapping[Name, Any]) -> None:
+    def plot(self, path: Path | None, results: Mapping[Name, Any], **options: Any) -> None:
         if path is not None:
             labels = ({"xlabel": self.x_name, "ylabel": self.title(name)} for name in results)
-            draws = (result.plot for result in results.values())
+            draws = (partial(result.plot, **options) for result in results.values())
             report.save_panels(path, list(zip(draws, labels, strict=True)))
 
     def finish(self) -> None:
@@ -151,7 +154,7 @@ class SeriesTable:
         return {name: values[self.groups[name.label]] for name in self.names}
 
 
-def _groups(column: Column) -> dict[str, Any]:
+def rows_by_label(column: Column) -> dict[str, Any]:
     """The rows of each label, in order of first appearance."""
     labels = list(map(str.strip, column.cells))
     codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
@@ -162,7 +165,7 @@ def _groups(column: Column) -> dict[str, Any]:
 
 def _splits(column: Column) -> list[tuple[Any, Any]]:
     """Rows without a label are always trained on."""
-    folds = [rows for label, rows in sorted(_groups(column).items()) if label]
+    folds = [rows for label, rows in sorted(rows_by_label(column).items()) if label]
     if len(folds) > _MOST_FOLDS:
         raise ValueError(
             f"column {column.name!r} has {len(folds)} fold labels; use at most {_MOST_FOLDS}"
