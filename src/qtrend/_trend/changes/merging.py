@@ -17,10 +17,12 @@ from qtrend._select.noise import Noise
 from qtrend._trend.changes.polynomials import Sample, draw, fit_curve, fit_nodes
 from qtrend._trend.changes.segments import Yardstick, best_cuts, weigh
 
-INDEPENDENT = 1.5
+_INDEPENDENT = 1.5
 """The most inflation that independent noise shows."""
 _PRICE = 3.2
 """Of a change, in twice the log-likelihood ratio, per log of the number of rows."""
+_TIE_PRICE = 1.5
+"""Beside a large tie among continuous values, such as dry days, a quantile swings more widely."""
 _PARAMETER_SHARE = 0.35
 """The price of one parameter, as a share of that."""
 _PARAMETER_PRICE, _FIRST_CHANGE_PRICE = 1.25, 4.0
@@ -48,7 +50,10 @@ class Context:
         self.noise = Noise(rows, 0.0)
         self.counted = np.append(0.0, rows.weight.cumsum() / self.noise.unit)
         self.price = strictness * _PRICE * math.log(max(self.noise.count, 8.0))
-        self.jitter = float(np.median(np.abs(np.diff(rows.y)))) + rounding
+        steps = np.abs(np.diff(rows.y))
+        self.jitter = float(np.median(steps)) + rounding
+        if 0.1 < np.mean(steps <= 4.0 * rounding) < 0.5:
+            self.price *= _TIE_PRICE
         self.bends = bursts(rows.y)
         # Well under the usual loss, except in a burst of noise too short for the blocks to see.
         self.least_loss = 0.2 * min(tau, 1.0 - tau) * self.bends + rounding
@@ -95,9 +100,13 @@ class Segments:
             lead[apart] = weigh(self.sample, self.yardstick, pairs, broken, whole, nodes)
         return lead
 
+    @property
+    def leaves_independent_noise(self) -> bool:
+        return self.yardstick.inflation < _INDEPENDENT
+
     def leaves_nothing_to(self, order: int) -> bool:
         """Whether polynomials of a higher order, between the same cuts, would only fit noise."""
-        if self.yardstick.inflation > INDEPENDENT:
+        if not self.leaves_independent_noise:
             return False
         higher = Segments(self.context, order, self.edges)
         gain = higher._lead_over(self, self.yardstick)

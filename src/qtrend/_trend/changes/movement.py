@@ -22,7 +22,7 @@ need not last as long, and a random walk seldom makes one."""
 _NOISE_PRICE = 20.0
 """In variances of a bin's noise: more than the best of some hundred cuts gains by chance."""
 _BINS, _COARSE_BINS, _LEAST_BINS = 400, 100, 3
-_WANDERING = 7.0
+_WANDERING = 9.0
 """Of the misfit to the squared jitter. Under 1% of AR(1) series with φ = 0.9 exceed it."""
 _SMOOTH_LEAD = 4.0
 _SMOOTHER = 0.25

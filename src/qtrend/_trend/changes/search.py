@@ -11,7 +11,7 @@ import numpy as np
 from qtrend._core.arrays import EPSILON, Flags, Floats, Ints
 from qtrend._core.problem import Rows
 from qtrend._select.noise import dithered, resolution
-from qtrend._trend.changes.merging import INDEPENDENT, Context, Segments
+from qtrend._trend.changes.merging import Context, Segments
 from qtrend._trend.changes.movement import large_moves
 from qtrend._trend.changes.polynomials import fit_curve, tangents
 from qtrend._trend.solvers.steps import fit_steps
@@ -22,6 +22,8 @@ _SUDDEN = 3.0
 """In median second differences: five deviations of independent noise."""
 _BEYOND_JOINTS = 3.0
 """Times 10 to the order. A smooth curve that gave one cut such evidence would have had more."""
+_FIRM = 3.0
+"""Short segments soak up correlation, so such noise often earns a cut up to this evidence."""
 _CLEAR_BEND = 0.25
 """The lead over a smooth curve that placing a cut at its best seldom gives by itself."""
 _SWINGS, _RUN = 6.0, 8
@@ -54,7 +56,9 @@ def find_changes(x: Floats, rows: Rows, tau: float, order: int, strictness: floa
     evidence = found.evidence()
     is_clear = _is_clear(found, strictness * evidence)
     given = found.edges[np.r_[True, is_clear, True]]
-    edges, gains = large_moves(context.sample(order), given, strictness, not is_clear.all())
+    unclear = evidence[~is_clear]
+    is_moving = len(unclear) > 0 and (found.leaves_independent_noise or unclear.max() > _FIRM)
+    edges, gains = large_moves(context.sample(order), given, strictness, is_moving)
 
     def described(segments: Segments, is_chosen: Flags, evidence: Floats) -> Changes:
         chosen, exact = np.flatnonzero(is_chosen), segments.sample._replace(y=rows.y)
@@ -114,11 +118,18 @@ def _is_clear(found: Segments, evidence: Floats) -> Flags:
     size = np.minimum(leap * np.sign(jump), np.abs(jump))
     is_clear: Flags = size > _SUDDEN * np.maximum(found.context.bends[cuts], found.context.rounding)
     is_clear |= evidence > _BEYOND_JOINTS * 10.0**order
-    if len(doubtful := np.flatnonzero(~is_clear)):
-        lead = found.leads(doubtful)
-        # One cut says little, but the cuts of a series tend to be all breaks or all joints.
-        lead += np.median(lead)
-        # Sloping segments that leave correlated residuals only approximate the series.
-        is_faithful = found.yardstick.inflation < INDEPENDENT
-        is_clear[doubtful] = lead > 0.0 if order == 1 else (lead > _CLEAR_BEND) & is_faithful
+    if len(doubtful := np.flatnonzero(~is_clear)) == 0:
+        return is_clear
+
+    lead = found.leads(doubtful)
+    # One cut says little, but the cuts of a series tend to be all breaks or all joints.
+    lead += np.median(lead)
+    if order > 1:  # Sloping segments that leave correlated residuals only approximate the series.
+        is_clear[doubtful] = (lead > _CLEAR_BEND) & found.leaves_independent_noise
+        return is_clear
+    is_step = lead > 0.0
+    if is_clear.any() and not found.leaves_independent_noise:
+        # Beside far plainer steps, a faint and gradual one is a swing of the noise.
+        is_step &= evidence[doubtful] > min(_FIRM, np.median(evidence[is_clear])) / 2.0
+    is_clear[doubtful] = is_step
     return is_clear
