@@ -1,4 +1,4 @@
-"""Tukey's fences around a band of quantile curves."""
+"""Tukey's fences around a band of quantile curves, mended where outliers pried it open."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -6,65 +6,213 @@ from statistics import NormalDist
 import numpy as np
 
 from qtrend._core.arrays import EPSILON, Flags, Floats
-from qtrend._select.noise import resolution
-from qtrend._trend.curves import Curves
+from qtrend._core.band import usual_fence
+from qtrend._trend.curves import Curves, pose
+from qtrend._trend.spikes import Neighbours, rounding_step
 
-_DEVIATIONS, _LEAST_FENCE = 5.0, 0.5
+_PINCHED, _PREDICTED = 0.7, 1.2
+"""The least width, in those of the noise between neighbours: where the band was fitted, and where
+it is a prediction, whose own error counts too."""
+_PULLED, _FAR_PULLED = 0.25, 2.0
+"""In widths: a curve that rows moved by this much was shaped by them, or may hide others."""
 _PRIED_OPEN = 1.5
-
-
-def usual_fence(lowest: float, highest: float) -> float:
-    """The fence that lies five standard deviations out if the noise is normal."""
-    low, high = NormalDist().inv_cdf(lowest), NormalDist().inv_cdf(highest)
-    return max((_DEVIATIONS - min(high, -low)) / (high - low), _LEAST_FENCE)
-
-
-def beyond_fences(curves: Curves, fence: float) -> Flags:
-    """For each of the caller's rows, whether it is over `fence` band widths outside the band."""
-    series, edges = curves.series, curves.at_rows([0, len(curves.trends) - 1])
-    low, high = edges.min(axis=1), edges.max(axis=1)
-    at_sites = np.sort([curves.trends[0].values, curves.trends[-1].values], axis=0)
-    widths = at_sites[1] - at_sites[0]
-    narrow, wide = np.quantile(widths, [0.1, 0.95])
-    # The curves can touch, and rounded data can leave no room between them.
-    rounding = 1024.0 * EPSILON * float(np.quantile(np.abs(at_sites), 0.95))
-    least = max(narrow, resolution(series.rows.y), rounding)
-
-    # The outer curves follow a burst of outliers. There, the band on either side of it counts.
-    limit = _PRIED_OPEN * max(wide, least)
-    inside = np.flatnonzero(high - low > limit)
-    calm = np.flatnonzero(widths <= limit)
-    after = series.x[calm].searchsorted(series.positions[inside])
-    sides = calm[np.clip([after - 1, after], 0, len(calm) - 1)]
-    low[inside], high[inside] = at_sites[0, sides].min(axis=0), at_sites[1, sides].max(axis=0)
-
-    reach = fence * np.maximum(high - low, least) + rounding
-    flags: Flags = (series.y < low - reach) | (series.y > high + reach)
-    return flags
+"""Times the band's 95th percentile of width."""
+_ABOUT_NEIGHBOURS, _LOOSE = 1.25, 2.0
+"""A margin for the error of a local scale. Independent noise never makes the band twice that."""
+_GLARING, _FEW = 4.0, 3
+"""Rows this many times as far out as need be are left out even inside the band, if they are few."""
+_MOST_ROUNDS, _SAMPLE = 6, 20_000
+_ROUNDING = 1024.0 * EPSILON
+_MOST_KEPT = 128
+"""Places, so that a saved model is small at any number of rows."""
 
 
 def flag_rows(curves: Curves, fence: float | None) -> Flags:
     """For each of the caller's rows, whether it is an outlier."""
-    usual = usual_fence(curves.trends[0].tau, curves.trends[-1].tau)
-    return beyond_fences(curves, usual if fence is None else fence)
+    series, band = curves.series, _Band(curves)
+    edges = curves.at_rows([0, len(curves.trends) - 1])
+    low, high = edges.min(axis=1), edges.max(axis=1)
+    site = np.minimum(series.x.searchsorted(series.positions), len(series.x) - 1)
+    is_mended = band.is_mended[site]
+    for edge, mended in zip((low, high), band.edges, strict=True):
+        edge[is_mended] = np.interp(series.positions[is_mended], series.x, mended)
+    least = band.least(np.where(band.is_mended, _PREDICTED, _PINCHED))[site]
+    fence = band.usual if fence is None else fence
+    flags = _beyond(series.y, low, high, least, fence)
+    is_spike = band.spikes(fence)
+    into = series.merged_into
+    return flags | (is_spike if into is None else is_spike[into] & (into >= 0))
 
 
 @dataclass(frozen=True)
 class Fences:
-    """What judging new points needs besides the curves. Each field is a float or an array."""
+    """What judging new points needs besides the curves."""
 
     usual: float
-    least: float
+    """The default fence."""
+    places: Floats
+    """Rising, from the first site to the last."""
+    least: Floats
+    """The least width of the band at each of the `places`."""
+    mended: Floats
+    """Rising stretches where the curves do not count: first x, last x, low edge, high edge."""
 
     @classmethod
     def of(cls, curves: Curves) -> "Fences":
-        low, high = curves.trends[0], curves.trends[-1]
-        narrow = float(np.quantile(np.abs(high.values - low.values), 0.1))
-        return cls(usual_fence(low.tau, high.tau), max(narrow, resolution(curves.series.rows.y)))
+        x, band = curves.series.x, _Band(curves)
+        kept = np.unique(np.linspace(0, len(x) - 1, _MOST_KEPT).astype(np.int64))
+        return cls(band.usual, x[kept], band.least(_PREDICTED)[kept], band.stretches())
 
     def flag(self, positions: Floats, y: Floats, band: Floats, fence: float | None) -> Flags:
         """`band` holds the lowest and the highest curve at `positions`, on a last axis."""
         low, high = band.min(axis=-1), band.max(axis=-1)
-        reach = (self.usual if fence is None else fence) * np.maximum(high - low, self.least)
-        flags: Flags = (y < low - reach) | (y > high + reach)
-        return flags
+        # A curve that was pried open at an end is no guide beyond it either.
+        within = positions.clip(self.places[0], self.places[-1])
+        first, last, lows, highs = np.vstack([[-np.inf, -np.inf, 0.0, 0.0], self.mended]).T
+        stretch = first.searchsorted(within, "right") - 1
+        is_mended = within <= last[stretch]
+        low, high = (
+            np.where(is_mended, lows[stretch], low),
+            np.where(is_mended, highs[stretch], high),
+        )
+        least = np.interp(within, self.places, self.least)
+        return _beyond(y, low, high, least, self.usual if fence is None else fence)
+
+
+def _beyond(y: Floats, low: Floats, high: Floats, least: Floats, fence: float) -> Flags:
+    width = np.maximum(high - low, least)
+    reach = fence * width + (width - (high - low)) / 2.0
+    reach += _ROUNDING * np.maximum(np.abs(low), np.abs(high))
+    flags: Flags = (y < low - reach) | (y > high + reach)
+    return flags
+
+
+class _Band:
+    """`edges` are the low and the high edge at each site."""
+
+    def __init__(self, curves: Curves) -> None:
+        self._series, self._form = curves.series, curves.form
+        self._outer = low, high = curves.trends[0], curves.trends[-1]
+        self.usual = usual_fence(low.tau, high.tau)
+        self.edges = np.sort([low.values, high.values], axis=0)
+        self.is_mended = np.zeros(len(low.values), np.bool_)
+
+        self._rounding = _ROUNDING * float(np.quantile(np.abs(self.edges), 0.75))
+        self._step = max(rounding_step(self._series.rows.y), self._rounding)
+        self._neighbours = Neighbours.of(self._series, self._step)
+        self._scores = NormalDist().inv_cdf(high.tau) - NormalDist().inv_cdf(low.tau)
+        self._leave_out_spikes()
+        self._narrow, wide = np.quantile(self.edges[1] - self.edges[0], [0.1, 0.95])
+        self._bridge(wide)
+
+    def least(self, share: Floats | float) -> Floats:
+        """The least width at each site. Curves can touch, as they do at a small lam."""
+        return np.maximum(self._noise_width(share), self._narrow)
+
+    def spikes(self, fence: float) -> Flags:
+        """For each fitted row, whether it is an outlier from a band that is far too wide for it.
+
+        An outer curve cannot reach into every turn of a short cycle. There the width that counts
+        is that of the rows about the line between their neighbours.
+        """
+        rows, near = self._series.rows, self._neighbours
+        scale = np.maximum(near.deviation, self._step or 1e-300)
+        every = slice(None, None, len(rows.y) // _SAMPLE + 1)
+        errors = (rows.y[every] - near.between[rows.site[every]]) / scale[rows.site[every]]
+        spread = np.ptp(np.quantile(errors.clip(-1e100, 1e100), [t.tau for t in self._outer]))
+        width = _ABOUT_NEIGHBOURS * max(spread, self._scores) * np.maximum(near.unrest, scale)
+        low, high = self.edges
+        is_loose = (high - low > _LOOSE * width) & (np.bincount(rows.site) == 1)
+        floor = np.minimum(np.minimum(low, near.between) - fence * width, near.low)
+        ceiling = np.maximum(np.maximum(high, near.between) + fence * width, near.high)
+        flags: Flags = (rows.y < floor[rows.site]) | (rows.y > ceiling[rows.site])
+        return flags & is_loose[rows.site]
+
+    def stretches(self) -> Floats:
+        """The mended sites, in few enough runs to be saved."""
+        x, sites = self._series.x, np.flatnonzero(self.is_mended)
+        if len(sites) == 0:
+            return np.empty((0, 4))
+        is_first = np.diff(sites, prepend=-2) > 1
+        is_first[:: 2 * len(sites) // _MOST_KEPT + 1] = True
+        firsts = np.flatnonzero(is_first)
+        # The curves leave the mended band somewhere before the next site.
+        before = np.maximum(sites - 1, 0)
+        after = np.minimum(sites + 1, len(x) - 1)
+        near = self.edges[:, [before, sites, after]]
+        runs = np.column_stack(
+            [
+                x[before[firsts]],
+                x[np.maximum.reduceat(after, firsts)],
+                np.minimum.reduceat(near[0].min(axis=0), firsts),
+                np.maximum.reduceat(near[1].max(axis=0), firsts),
+            ]
+        )
+        return runs[np.sort(np.argsort(runs[:, 0] - runs[:, 1], kind="stable")[:_MOST_KEPT])]
+
+    def _noise_width(self, share: Floats | float) -> Floats:
+        return np.maximum(share * self._scores * self._neighbours.deviation, self._step)
+
+    def _leave_out_spikes(self) -> None:
+        """Refit without the rows that stand out and that a curve has gone out to meet."""
+        rows, near = self._series.rows, self._neighbours
+        left_out = np.zeros((2, len(rows.y)), np.bool_)
+        where, site = np.ones(len(self.is_mended), np.bool_), rows.site
+        # A curve that meets one spike can pass just outside another.
+        is_hidden = np.abs(2.0 * rows.y - (near.low + near.high)[site]) > (
+            _GLARING * (near.high - near.low)[site]
+        )
+        tail = min(self._outer[0].tau, 1.0 - self._outer[1].tau)
+        is_hidden &= is_hidden.sum() <= _FEW + tail * len(site)
+        slack = self._rounding + _ROUNDING * np.abs(rows.y)
+        for _ in range(_MOST_ROUNDS):
+            low, high = self.edges
+            is_low = (rows.y <= low[site] + slack) | (is_hidden & (rows.y < near.low[site]))
+            is_high = (rows.y >= high[site] - slack) | (is_hidden & (rows.y > near.high[site]))
+            below = is_low & (where & (low < near.low))[site]
+            above = is_high & (where & (high > near.high))[site]
+            is_new = np.array([below, above]) & ~left_out
+            left_out |= is_new
+            if not is_new.any() or left_out.any(axis=0).all():
+                return
+            others = self._without(left_out)
+            width = np.maximum(others[1] - others[0], self._noise_width(_PREDICTED))
+            pull = np.maximum(others[0] - low, high - others[1])
+            is_pulled, where = pull > _PULLED * width, pull > _FAR_PULLED * width
+            self.edges[:, is_pulled] = others[:, is_pulled]
+            self.is_mended |= is_pulled
+
+    def _without(self, left_out: Flags) -> Floats:
+        """The edges at the same lams, without the rows left out below and above."""
+        series, weight = self._series, self._series.rows.weight
+        problem = pose(series, self._form).reweight(weight * ~left_out.any(axis=0))
+        shares = left_out @ weight / weight.sum()
+        edges = []
+        for side, trend in enumerate(self._outer):
+            # Those rows still count as beyond the curve, or a long tail would be trimmed away.
+            tail = 1.0 - trend.tau if side else trend.tau
+            tail = min(
+                max(tail - shares[side], tail / 4.0) / (1.0 - shares.sum()), (1.0 + tail) / 2.0
+            )
+            edges.append(problem.solve(1.0 - tail if side else tail, trend.lam).pieces(series.x))
+        low, high = others = np.sort(edges, axis=0)
+        # A row at the edge of a jump belongs with one side, and not half way between.
+        sites, near = np.unique(series.rows.site[left_out.any(axis=0)]), self._neighbours
+        around = np.clip(sites + np.arange(-1, 2)[:, None], 0, len(low) - 1)
+        low[sites] = np.clip(near.lines[0, sites], low[around].min(axis=0), low[sites])
+        high[sites] = np.clip(near.lines[1, sites], high[sites], high[around].max(axis=0))
+        return others
+
+    def _bridge(self, wide: float) -> None:
+        """The curves also follow a burst of outliers. There, the band on either side counts."""
+        widths = self.edges[1] - self.edges[0]
+        usual = np.maximum(self.least(_PREDICTED), wide)
+        calm, inside = np.flatnonzero(widths <= usual), np.flatnonzero(widths > _PRIED_OPEN * usual)
+        after = calm.searchsorted(inside)
+        length = np.bincount(after)[after]
+        sides = np.clip([after - 1 - length, after - 1, after, after + length], 0, len(calm) - 1)
+        low, high = self.edges[:, calm[sides]]
+        # A trend may go on moving as it did over the same length beside the burst.
+        drift = np.minimum(np.ptp(low, axis=0), np.ptp(high, axis=0)) / 2.0
+        self.edges[:, inside] = low.min(axis=0) - drift, high.max(axis=0) + drift
+        self.is_mended[inside] = True

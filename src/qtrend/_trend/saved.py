@@ -123,11 +123,17 @@ def _read_form(record: Record) -> Form:
 
 
 def _fences_fields(fences: Fences) -> Fields:
-    return {"usual": fences.usual, "least": fences.least}
+    mended = {"mended": fences.mended} if len(fences.mended) else {}
+    return {"usual": fences.usual, "places": fences.places, "least": fences.least, **mended}
 
 
 def _read_fences(record: Record) -> Fences:
-    return Fences(record.number("usual", 0.0), record.number("least", 0.0))
+    places = record.rising("places")
+    least = record.floats("least", len(places))
+    record.require("least", (least >= 0.0).all(), "widths from 0")
+    mended = record.floats("mended", None, 4) if record.has("mended") else np.empty((0, 4))
+    record.require("mended", (np.diff(mended[:, 0]) >= 0.0).all(), "stretches in rising order")
+    return Fences(record.number("usual", 0.0), places, least, mended)
 
 
 def forecaster_fields(ahead: Forecaster) -> Fields:

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import kernel
+from qtrend._select.dependence import autocorrelation
 from qtrend._trend.changes.polynomials import Sample, fit_nodes
 
 _SHARE = 0.04
@@ -24,7 +25,10 @@ _NOISE_PRICE = 20.0
 _BINS, _COARSE_BINS, _LEAST_BINS = 400, 100, 3
 _WANDERING = 9.0
 """Of the misfit to the squared jitter. Under 1% of AR(1) series with φ = 0.9 exceed it."""
+_GENTLE = 0.6
+"""Between neighbouring second differences: noise gives under 0, and a corner at most 0.5."""
 _SMOOTH_LEAD = 4.0
+"""In variances of a bin's noise: about what its further parameters gain by chance."""
 _SMOOTHER = 0.25
 """A smooth curve with this share of the broken one's misfit shows that there is no break."""
 
@@ -36,13 +40,13 @@ def large_moves(
 
     `is_moving` says that more than noise is already known to be left between the given edges.
     """
-    order = sample.order
-    if not (is_moving or _Bins(sample, given, _COARSE_BINS).wanders(max(order, 2))):
+    order, coarse = sample.order, _Bins(sample, given, _COARSE_BINS)
+    if coarse.turns_gently or not (is_moving or coarse.wanders(max(order, 2))):
         return given, np.zeros(len(given) - 2)
     bins = _Bins(sample, given, _BINS)
     shares = np.where(bins.is_steep(), _STEEP_SHARE, _SHARE)
     prices = strictness * np.maximum(
-        shares * len(bins.y) * bins.variance, _NOISE_PRICE * bins.noise
+        shares * len(bins.y) * bins.variance, _NOISE_PRICE * bins.local_noise()
     )
     cuts = _partition(bins, order, prices)
     evidence = np.zeros(len(cuts) - 2)
@@ -62,24 +66,36 @@ class _Bins:
         even = x.searchsorted(x[np.arange(count) * len(x) // count])
         self.edges = edges = np.union1d(even, given)
         self.is_given = np.isin(edges, given)
-        self.x = (x[edges[:-1]] + x[edges[1:] - 1]) / 2.0
         self.weight = np.diff(edges) * (len(self.x) / len(x))
-        raw = sample.y[fit_nodes(sample._replace(order=1), edges[None]).ravel()]
+        nodes = fit_nodes(sample._replace(order=1), edges[None]).ravel()
+        self.x, raw = x[nodes], sample.y[nodes]
         # A running median of five sheds one or two outliers, and keeps steps and slopes.
         y = np.median(sliding_window_view(np.pad(raw, 2, "reflect"), 5), axis=1)
         y -= np.average(y, weights=self.weight)
         unit = float(np.abs(y).max()) or 1.0
         self.y = y / unit
         self.variance = float(np.average(self.y**2, weights=self.weight))
-        bends = np.abs(np.diff(raw, 2)) / unit if len(raw) > 2 else np.ones(1)
+        # Second differences, allowing for uneven gaps. Any more than dwarfs y counts the same.
+        gaps, steps = np.diff(self.x), np.diff(raw).clip(-1e6 * unit, 1e6 * unit) / unit
+        turns = 2.0 * (steps[1:] * gaps[:-1] - steps[:-1] * gaps[1:]) / (gaps[:-1] + gaps[1:])
+        self.turns_gently = autocorrelation(turns) > _GENTLE
+        self._bends = bends = np.abs(turns) if len(turns) else np.ones(1)
         self.jitter = float(np.minimum(bends, np.quantile(bends, 0.8)).mean())
         self.noise = (self.jitter / 1.72) ** 2  # The variance, were it independent and normal.
 
     def wanders(self, order: int) -> bool:
         """Whether polynomials between the given edges leave more than stationary noise would."""
+        if len(self.y) < 4 * _LEAST_BINS:
+            return False
         given = np.flatnonzero(self.is_given)
-        left = sum(self.misfits(a, b, order)[-1] for a, b in pairwise(given))
-        return len(self.y) >= 4 * _LEAST_BINS and left / len(self.y) > _WANDERING * self.jitter**2
+        left = sum(self.misfits(a, b, order)[-1] for a, b in pairwise(given)) / len(self.y)
+        return bool(left > _WANDERING * max(self.jitter**2, self.local_noise().mean()))
+
+    def local_noise(self) -> Floats:
+        """At each edge: more within a burst of noise, but not at a step or beside one."""
+        near = sliding_window_view(np.pad(self._bends, 6, "reflect"), 10)[: len(self.edges)]
+        variances: Floats = (np.sort(near)[:, -4] / 2.2) ** 2  # Unbiased, as `noise` is.
+        return np.maximum(self.noise, variances)
 
     def is_steep(self) -> Flags:
         """For each edge, whether the series crashes or soars across it."""
@@ -92,7 +108,7 @@ class _Bins:
         if stop - start < _LEAST_BINS * order:
             return False
         smooth = float(self.misfits(start, stop, order)[-1])
-        noise = 0.5 * self.noise * (stop - start)  # At most this outlasts the running median.
+        noise = 0.35 * self.noise * (stop - start)  # About this much outlasts the running median.
         return smooth < broken - _SMOOTH_LEAD * self.noise and smooth - noise < _SMOOTHER * max(
             broken - noise, 0.0
         )

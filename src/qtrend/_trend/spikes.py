@@ -1,0 +1,96 @@
+"""What each row's neighbours alone say: the size of the noise, and whether the row stands out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from qtrend._core.arrays import Floats
+from qtrend._core.series import Series
+from qtrend._select.local import local_mean
+from qtrend._select.noise import resolution
+
+_BLOCK = 50
+_TRIMMED_MEAN = 0.56
+"""What `local_mean` makes of the sizes of standard normal noise."""
+_DEVIATIONS = 3.0
+"""Well inside any default fence, so that every outlier stands out first."""
+_REPEATS, _FLICKER = 3, 0.06
+"""Values in this many rows may be a grid. Changes in this share of rows are too many for spikes."""
+
+
+def rounding_step(y: Floats) -> float:
+    """The step that y is rounded to, or 0. A few spikes on a constant are no sign of rounding."""
+    if not resolution(y):
+        return 0.0
+    levels, counts = np.unique(y, return_counts=True)
+    if len(gaps := np.diff(levels[counts >= _REPEATS])) == 0:
+        return 0.0
+    step = float(np.quantile(gaps, 0.5, method="lower"))
+    is_grid = np.count_nonzero(np.abs(gaps - step) < step / 20.0) >= 2
+    return step if is_grid or np.mean(y[1:] != y[:-1]) >= _FLICKER else 0.0
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """At each site."""
+
+    between: Floats
+    """The line between the sites on either side."""
+    lines: Floats
+    """The lowest and the highest of that and the lines that carry on from either side."""
+    deviation: Floats
+    """That of independent noise which would make the series as jagged as it is nearby."""
+    unrest: Floats
+    """The same, or more where the series bends close by."""
+    low: Floats
+    high: Floats
+    """A row beyond these stands out."""
+
+    @classmethod
+    def of(cls, series: Series, least: float) -> "Neighbours":
+        """Nothing within `least` of its neighbours stands out."""
+        x, rows, y = series.x, series.rows, series.rows.y
+        if len(y) > len(x):  # The median of each site stands for it.
+            starts = rows.site.searchsorted(np.arange(len(x) + 1))
+            ends = starts[:-1] + starts[1:]
+            y = y[(ends - 1) // 2] / 2.0 + y[ends // 2] / 2.0
+        if len(x) < 5:  # Too few to show a curve, so all the rows are neighbours.
+            middle = np.full(len(x), np.median(y))
+            spread = np.full(len(x), np.median(np.abs(rows.y - middle[0])))
+            reach = _DEVIATIONS * spread + least
+            return cls(
+                middle,
+                np.array([middle, middle]),
+                0.0 * spread,
+                spread,
+                middle - reach,
+                middle + reach,
+            )
+
+        gaps, steps = np.diff(x), np.diff(y)
+        onward = y[1:-1] + steps[:-1] * (gaps[1:] / gaps[:-1])
+        backward = y[1:-1] - steps[1:] * (gaps[:-1] / gaps[1:])
+        inner = y[:-2] + (y[2:] - y[:-2]) * (gaps[:-1] / (gaps[:-1] + gaps[1:]))
+        between = np.concatenate([backward[:1], inner, onward[-1:]])
+        bends = np.pad(np.abs(y[1:-1] - inner), 1, "reflect")
+        deviation = local_mean(bends, _BLOCK) / (_TRIMMED_MEAN * np.sqrt(1.5))
+        # On a curve, the bend two sites away is much like this one; beside a spike it is not.
+        apart = np.pad(bends, 2, "reflect")
+        unrest = np.maximum(deviation, np.minimum(apart[:-4], apart[4:]))
+
+        # At a jump or a corner, the line from one side still predicts the row.
+        low, high = lines = np.array([between, between])
+        for part, line in (slice(2, None), onward), (slice(-2), backward):
+            low[part], high[part] = np.minimum(low[part], line), np.maximum(high[part], line)
+        reach = _DEVIATIONS * unrest + least
+        low, high = low - reach, high + reach
+
+        # A running median is steadier in noise, and sees bursts. It lags on slopes and at the ends.
+        if len(x) > 6:
+            middle = np.sort(sliding_window_view(y, 7), axis=1)[:, 3]
+            stride = local_mean(np.abs(steps), _BLOCK)[2:-3] / (_TRIMMED_MEAN * np.sqrt(2.0))
+            reach = _DEVIATIONS * stride + least
+            low[3:-3] = np.maximum(low[3:-3], middle - reach)
+            high[3:-3] = np.minimum(high[3:-3], middle + reach)
+        return cls(between, lines, deviation, unrest, low, high)
