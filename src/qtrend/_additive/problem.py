@@ -1,0 +1,108 @@
+"""An additive model on fixed data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from qtrend._additive.solvers import rounds
+from qtrend._additive.solvers.sites import Design, Sites
+from qtrend._additive.terms import Curve, Spec, Sum
+from qtrend._core.arrays import Floats, Ints
+from qtrend._core.axis import NumberAxis
+from qtrend._core.series import Positions, read_series
+
+_LONG, _THINNING = 16_000, 8
+"""From this many rows, a fit starts from that to a sample, so that no round needs them all."""
+
+
+class AdditiveProblem:
+    """`columns`, `y` and `weights` are in the caller's order. Rows with a missing y or no weight
+    are left out. The rest are sorted and merged, so that their order changes nothing."""
+
+    def __init__(
+        self,
+        specs: Sequence[Spec],
+        columns: Sequence[Floats],
+        y: Floats,
+        weights: Floats | None = None,
+    ) -> None:
+        self.specs, self._columns, self._y = list(specs), columns, y
+        self._weights = np.ones(len(y)) if weights is None else weights
+        used = np.flatnonzero(~np.isnan(y) & (self._weights > 0.0))
+        if len(used) == 0:
+            raise ValueError("y has no usable value: every row is missing or has weight 0")
+        sites = [Sites.of(spec, each[used]) for spec, each in zip(specs, columns, strict=True)]
+        keys = Positions(None, NumberAxis(), _ranks(sites).astype(np.float64), False)
+        series = read_series(y[used], keys, self._weights[used])
+        chosen = np.empty(len(series.rows.y), np.int64)
+        chosen[series.merged_into] = np.arange(len(used))
+        for term, each in enumerate(sites):
+            sites[term] = replace(each, of_row=each.of_row[chosen])
+        self.sites, self.rows = sites, series.rows
+        self.design = Design(sites, series.rows)
+        self.weight = self.design.weight
+
+    def refitted(self, y: Floats | None = None, weights: Floats | None = None) -> "AdditiveProblem":
+        """With other values or weights for the caller's rows."""
+        weights = self._weights if weights is None else weights
+        return AdditiveProblem(self.specs, self._columns, self._y if y is None else y, weights)
+
+    def sample(self, count: int) -> "AdditiveProblem":
+        """About `count` of the merged rows, with the same total weight."""
+        rows = self.rows
+        chances = np.minimum(count * rows.weight / self.weight, 1.0)
+        drawn = np.flatnonzero(np.random.default_rng(0).random(len(rows.y)) < chances)
+        columns = [sites.x[sites.of_row[drawn]] for sites in self.sites]
+        weights = rows.weight[drawn] / chances[drawn]
+        return AdditiveProblem(self.specs, columns, rows.y[drawn], weights)
+
+    def solve(
+        self,
+        tau: float,
+        lams: Sequence[float] | Floats,
+        start: Sum | None = None,
+        approximate: bool = False,
+    ) -> Sum:
+        """The certified optimum, or with `approximate` a cheaper fit that is only near it.
+
+        `start` is a fit of the same terms, to any rows and at any tau and lams.
+        """
+        kinds, count = np.array([spec.kind for spec in self.specs]), len(self.rows.y)
+        prices = np.where(kinds == "smooth", np.asarray(lams, np.float64), 0.0)
+        in_effect = np.where(kinds == "linear", np.inf, prices)
+        if start is None and count >= _LONG:
+            start = self.sample(count // _THINNING).solve(tau, prices, approximate=True)
+        curves = None
+        if start is not None:
+            curves = [_raised(start.curves[0], start.base - self.design.base), *start.curves[1:]]
+        found = rounds.solve(self.design, tau, in_effect, curves, approximate)
+        return replace(found, lams=prices, curves=self._centred(found))
+
+    def _centred(self, found: Sum) -> list[Curve]:
+        """Each has a mean of 0 over the rows, but a trend takes up the means and the base."""
+        means = [
+            float(self.design.by_site(term, self.rows.weight) @ curve.raw(sites.x)) / self.weight
+            for term, (curve, sites) in enumerate(zip(found.curves, self.sites, strict=True))
+        ]
+        for term in [term for term, spec in enumerate(self.specs) if spec.is_trend][:1]:
+            means[term] = -found.base - sum(means[:term] + means[term + 1 :])
+        return [
+            replace(curve, centre=mean) for curve, mean in zip(found.curves, means, strict=True)
+        ]
+
+
+def _ranks(sites: list[Sites]) -> Ints:
+    """Of the rows, in the order of their first column, then their second, and so on."""
+    ranks, count = sites[0].of_row, len(sites[0].x)
+    for each in sites[1:]:
+        if count < len(ranks):
+            distinct, ranks = np.unique(ranks * len(each.x) + each.of_row, return_inverse=True)
+            count = len(distinct)
+    return ranks
+
+
+def _raised(curve: Curve, amount: float) -> Curve:
+    derivatives = curve.pieces.derivatives.copy()
+    derivatives[:, 0] += amount
+    return replace(curve, pieces=replace(curve.pieces, derivatives=derivatives))

@@ -1,0 +1,1 @@
+"""The exact solver of additive models, and its certificate."""

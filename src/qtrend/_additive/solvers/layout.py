@@ -1,0 +1,57 @@
+"""The splines of all terms as one sparse matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from qtrend._additive.solvers.basis import Basis, fill_rows
+from qtrend._core.arrays import Floats, Ints
+
+_MOST_DENSE, _MOST_CROSS = 5000, 50_000_000
+"""The coefficients beside the first term's, and their product with all: seconds a step, 1 GB."""
+
+
+class Layout:
+    """Term `leader` comes first, since its block of AᵀWA is never held as a dense matrix."""
+
+    def __init__(self, bases: list[Basis], leader: int) -> None:
+        self.bases, self.pieces = bases, [basis.piece_of_site() for basis in bases]
+        self.rank = [leader, *range(leader), *range(leader + 1, len(bases))]
+        self.spans, self.places = [slice(0)] * len(bases), [0] * len(bases)
+        """Each term's coefficients, and its first entry in a row."""
+        self.count = self.width = 0
+        for term in self.rank:
+            self.spans[term] = slice(self.count, self.count + bases[term].count)
+            self.places[term] = self.width
+            self.count += bases[term].count
+            self.width += bases[term].sites.order
+        rest = self.count - bases[leader].count
+        if rest > _MOST_DENSE or rest * self.count > _MOST_CROSS:
+            largest = sorted(bases, key=lambda basis: -basis.count)[:2]
+            names = " and ".join(repr(basis.sites.spec.name) for basis in largest)
+            raise ValueError(
+                f"the terms need {self.count:,} coefficients, most of them for {names}, which is "
+                "too many to solve together; raise lam, merge rare categories or drop a column"
+            )
+
+    def entries(self, rows: Ints) -> tuple[Any, Floats]:
+        """The columns and values of these rows."""
+        columns = np.empty((len(rows), self.width), np.uint32)
+        values = np.empty(columns.shape)
+        for term, basis in enumerate(self.bases):
+            sites = basis.sites
+            chosen = sites.of_row[rows]
+            fill_rows(
+                sites.x,
+                sites.period,
+                basis.edges,
+                basis.taylor,
+                basis.columns + self.spans[term].start,
+                chosen,
+                self.pieces[term][chosen],
+                int(basis.nodes[0]),
+                columns,
+                values,
+                self.places[term],
+            )
+        return columns, values

@@ -1,0 +1,255 @@
+"""Solve on a few knots and rows, check against all, and add what was missing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from qtrend._additive.solvers.basis import Basis
+from qtrend._additive.solvers.certificate import Dual, certify, jump_duals, pressures
+from qtrend._additive.solvers.program import Program
+from qtrend._additive.solvers.sites import Design, Sites
+from qtrend._additive.terms import Curve, Sum
+from qtrend._core.arrays import Flags, Floats, Ints
+from qtrend._core.compiled import kernel
+from qtrend._core.errors import ConvergenceError
+from qtrend._core.losses import check_loss
+from qtrend._trend.pieces import Pieces
+
+_MOST_ROUNDS, _MOST_FAILURES = 100, 8
+_ROUGH, _APPROXIMATE, _EXACT = 1e-3, 1e-5, 1e-11
+"""Mean gaps of a hinge, in residual scales. The first is enough to show which knots are missing."""
+_NEGLIGIBLE, _SLIGHT = 2e-10, 0.03
+"""Excesses of a jump's dual over lam: what the certificate allows, and an approximate fit."""
+_IDLE = 0.9
+"""A candidate whose dual is under this share of lam is dropped, but only once."""
+_FIRST_REACH, _REACH = 4.0, 1.5
+"""See `near.quotas`: after a fit to other rows or lams, and after a round on these."""
+_LEAST_GRID, _MOST_GRID = 8, 256
+
+
+def solve(
+    design: Design, tau: float, lams: Floats, start: list[Curve] | None, approximate: bool
+) -> Sum:
+    """`start` is added to the design's base."""
+    search = _Search(design, tau, lams, start, approximate)
+    for _ in range(_MOST_ROUNDS):
+        if found := search.round():
+            return found
+        if search.failures == _MOST_FAILURES:
+            break
+    raise ConvergenceError(
+        f"no additive fit at tau={tau:g} could be certified in double precision; lower the order, "
+        "change lam, or bring extreme values of X, y or weights nearer to the rest"
+    )
+
+
+class _Search:
+    def __init__(
+        self, design: Design, tau: float, lams: Floats, start: list[Curve] | None, approximate: bool
+    ) -> None:
+        self._design, self._tau, self._asked, self._is_approximate = design, tau, lams, approximate
+        pairs = list(zip(design.sites, lams, strict=True))
+        self._lams = np.array([_in_effect(sites, lam, design.weight) for sites, lam in pairs])
+        flat = Curve(Pieces(np.zeros(1), np.zeros((1, 1)), np.ones(1, np.bool_)), 0.0, 0.0)
+        self._move_to(start or [flat] * len(lams))
+        self._knots = [
+            _first_knots(design, sites, lam, curve)
+            for sites, lam, curve in zip(design.sites, self._lams, self._curves, strict=True)
+        ]
+        self._dropped = [np.zeros(len(sites.x), np.bool_) for sites in design.sites]
+        self._kept = np.zeros(len(design.rows.y), np.bool_)
+        self._reach, self._caution = _FIRST_REACH if start else 0.0, 1.0
+        self._steps = self.failures = 0
+        self._excess = math.inf
+
+    def _move_to(self, curves: list[Curve]) -> None:
+        design = self._design
+        self._curves, self._fitted = curves, np.zeros(len(design.rows.y))
+        for curve, sites in zip(curves, design.sites, strict=True):
+            self._fitted += curve.raw(sites.x)[sites.of_row]
+        self._residuals = design.centred - self._fitted
+        self._scale = design.tolerance(self._fitted).scale
+
+    def round(self) -> Sum | None:
+        design = self._design
+        bases = [Basis(*each) for each in zip(design.sites, self._knots, strict=True)]
+        program = Program(
+            design,
+            self._tau,
+            self._lams,
+            bases,
+            self._curves,
+            self._residuals,
+            self._scale,
+            self._reach * self._caution,
+            self._kept,
+        )
+        method, self._reach = program.method, _REACH
+        last = _APPROXIMATE if self._is_approximate else _EXACT * 0.1 ** (self.failures % 4)
+        for target in (_ROUGH, last) if self._excess > _SLIGHT else (last,):
+            before = method.steps
+            method.minimise(target * program.unit * self._scale)
+            self._steps += method.steps - before
+            self._move_to(program.curves(program.system.coef))
+            if self._add_missing(program, method.duals()):
+                return None
+        found = self._finish(program)
+        self.failures += found is None
+        return found
+
+    def _add_missing(self, program: Program, duals: Floats) -> bool:
+        """Whether any knot or row was. Nothing changes if none is."""
+        design, dual, tau = self._design, program.dual(duals), self._tau
+        is_wrong = np.zeros(len(self._kept), np.bool_)
+        if len(program.rows) < len(is_wrong):
+            is_wrong = self._residuals * dual.rows < 0.0
+            is_wrong[program.rows] = False
+        wrong, is_pressed = np.count_nonzero(is_wrong), program.is_pressed(duals)
+        least, self._excess = _SLIGHT if self._is_approximate else _NEGLIGIBLE, 0.0
+        knots, dropped = list(self._knots), {}
+        for term, (sites, lam) in enumerate(zip(design.sites, self._lams, strict=True)):
+            if 0.0 < lam < math.inf:
+                v, _ = jump_duals(sites, design.by_site(term, dual.rows), dual.claims[term])
+                # Under a shape, a candidate with an idle jump may be what holds a slope.
+                idle = 0.0 if sites.spec.sign and sites.order > 1 else _IDLE
+                knots[term], dropped[term], excess = _renew(
+                    sites.x,
+                    program.bases[term].nodes,
+                    pressures(sites, v) / lam,
+                    bool(sites.period),
+                    self._dropped[term],
+                    idle,
+                    1.0 + least,
+                )
+                self._excess = max(self._excess, excess)
+        tolerated = 0.02 * len(program.rows) if self._is_approximate else 0
+        if DEBUG:
+            print(
+                self._steps,
+                len(program.rows),
+                len(program.system.coef),
+                f"mu {program.method.mu / self._scale:.1e} ex {self._excess:.1e}",
+                wrong,
+                is_pressed,
+            )
+        if not (self._excess or is_pressed or wrong > tolerated):
+            return False
+        self._knots = knots
+        for term, gone in dropped.items():
+            self._dropped[term][gone] = True
+        if is_pressed or wrong > 0.2 * len(program.rows):
+            self._caution *= 1.5
+        else:
+            self._kept |= is_wrong
+        # With ties, many rows lie on the fit, and a rough solution leaves them a little off it.
+        share = dual.rows / design.rows.weight - tau + 0.5
+        self._kept |= (np.abs(share) < 0.49) & (np.abs(self._residuals) < 0.01 * self._scale) & TIES
+        return True
+
+    def _finish(self, program: Program) -> Sum | None:
+        """Take the last step to the limit, where closing hinges lie on their corners."""
+        design, system = self._design, program.system
+        shrinkage = program.method.shrinkage()
+        limit = program.curves(system.coef + system.steps)
+        found = Sum(tau=self._tau, lams=self._asked, base=design.base, curves=[], steps=self._steps)
+        if self._is_approximate:
+            loss = check_loss(design.centred, design.rows.weight, self._tau, self._fitted)
+            curves = _without_closed(program, limit, shrinkage > 0.9)
+            return replace(found, curves=curves, loss=loss, gap=math.inf)
+        duals = program.method.final_duals(shrinkage > 0.3)
+        dual: Dual = program.dual(duals)
+        for curves in self._candidates(program, limit, shrinkage):
+            verdict = certify(design, self._tau, self._asked, curves, dual)
+            if DEBUG:
+                print(verdict)
+            if verdict.is_optimal:
+                return replace(found, curves=curves, loss=verdict.loss, gap=verdict.gap)
+        self._add_missing(program, duals)
+        return None
+
+    def _candidates(
+        self, program: Program, limit: list[Curve], shrinkage: Floats
+    ) -> Iterator[list[Curve]]:
+        """Those with the fewest knots first. Ties can leave a jump undecided, at about a half."""
+        for sure in 0.3, 0.9, 0.9999:
+            yield _without_closed(program, limit, shrinkage > sure)
+        if self.failures:
+            yield from (limit, self._curves)
+
+
+DEBUG, TIES = False, False
+
+
+def _without_closed(program: Program, curves: list[Curve], is_closed: Flags) -> list[Curve]:
+    result, closed = [], is_closed.astype(np.float64)
+    for term, (basis, curve) in enumerate(zip(program.bases, curves, strict=True)):
+        knots = basis.knots[program.at_knots(term, closed) == 0.0]
+        fewer = Basis(basis.sites, knots if len(knots) or not curve.period else basis.knots[:1])
+        result.append(fewer.curve(fewer.through(curve)))
+    return result
+
+
+def _in_effect(sites: Sites, lam: float, weight: float) -> float:
+    """Infinite where no jump can repay it, and 0 where it is lost in the rounding."""
+    first, end = sites.jump_range
+    highest = weight * sites.span ** (sites.order - 1)
+    if lam >= highest or end - first <= bool(sites.period):
+        return math.inf
+    return lam if lam > 1e-40 * highest else 0.0
+
+
+def _first_knots(design: Design, sites: Sites, lam: float, start: Curve) -> Ints:
+    """Those of `start`, and a grid about as fine as the knots that noise would cause."""
+    (first, end), order = sites.jump_range, sites.order
+    if lam == 0.0:
+        return np.arange(first, end)
+    if lam == math.inf:
+        return np.zeros(1 if sites.period else 0, np.int64)
+    rows = len(design.rows.y)
+    level = lam / design.weight * rows * (10.0 * rows / sites.span) ** (order - 1)
+    count = int(min(max(rows / level ** (1.0 / (order - 0.5)), _LEAST_GRID), _MOST_GRID))
+    grid = first + (2 * np.arange(count) + 1) * (end - first) // (2 * count)
+    given = sites.x.searchsorted(start.knots) - (order != 2)
+    return np.unique(np.concatenate([grid, np.clip(given, first, end - 1)]))
+
+
+@kernel
+def _renew(
+    x: Floats,
+    nodes: Ints,
+    pressure: Floats,
+    is_periodic: bool,
+    dropped: Flags,
+    idle: float,
+    most: float,
+) -> tuple[Ints, Ints, float]:
+    """The next candidates, those dropped, and the largest excess of a jump's dual over lam.
+
+    The worst jump between two nodes is added with some on each side, since knots shift a little.
+    """
+    count, excess = len(x), 0.0
+    is_chosen, gone = np.zeros(count, np.bool_), np.empty(len(nodes), np.int64)
+    lost = 0
+    for i in range(len(nodes) - 1):
+        a, b = nodes[i], nodes[i + 1]
+        if i or is_periodic:
+            if pressure[a] >= idle or dropped[a] or (is_periodic and i == 0):
+                is_chosen[a] = True
+            else:
+                gone[lost] = a
+                lost += 1
+        worst, highest = a, most
+        for k in range(a + 1, b):
+            if pressure[k if k < count else k - count] > highest:
+                worst, highest = k, pressure[k if k < count else k - count]
+        if worst > a:
+            excess = max(excess, highest - 1.0)
+            is_chosen[worst % count] = True
+            # Sites that differ by little more than rounding would add only noise.
+            apart = 1e-9 * abs(x[(b - 1) % count] - x[(a + 1) % count])
+            for k in (worst - 1, worst + 1, (a + worst) // 2, (worst + b + 1) // 2):
+                if a < k < b and abs(x[k % count] - x[worst % count]) > apart:
+                    is_chosen[k % count] = True
+    return np.flatnonzero(is_chosen), gone[:lost], excess

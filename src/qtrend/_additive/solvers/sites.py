@@ -1,0 +1,113 @@
+"""The distinct values of one covariate, and the rows of all of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qtrend._additive.terms import Spec, phases
+from qtrend._core.arrays import EPSILON, Floats, Ints, sum_by
+from qtrend._core.compiled import inlined
+from qtrend._core.problem import Rows
+from qtrend._core.tolerance import Tolerance, local_scale
+
+_BLUR = 8.0 * EPSILON
+"""Positions come from a few roundings, so phases this close, relative to them, are one."""
+_LEAST_SCALE = 1e-3
+"""Of the spread of y: the residuals' scale when the fit passes through most rows."""
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Every term is a spline on these: a line has no knots, and categories are free steps.
+
+    Jump k lies at site k for order 2, and between sites k and k+1 for orders 1 and 3.
+    """
+
+    spec: Spec
+    x: Floats
+    of_row: Ints
+    blur: float
+
+    @classmethod
+    def of(cls, spec: Spec, positions: Floats) -> "Sites":
+        if not spec.period:
+            return cls(spec, *np.unique(positions, return_inverse=True), 0.0)
+        blur = _BLUR * max(float(np.abs(positions).max()), spec.period)
+        x, of_row = np.unique(phases(positions, spec.period, blur), return_inverse=True)
+        is_new = np.diff(x, prepend=-np.inf) > 2.0 * blur
+        return cls(spec, x[is_new], (np.cumsum(is_new) - 1)[of_row], blur)
+
+    @cached_property
+    def period(self) -> float:
+        return float(self.spec.period or 0.0)
+
+    @cached_property
+    def order(self) -> int:
+        order = {"smooth": self.spec.order, "linear": 2, "categorical": 1}[self.spec.kind]
+        return order if self.period else min(order, len(self.x))
+
+    @cached_property
+    def counts(self) -> Floats:
+        """The number of rows at each."""
+        return np.bincount(self.of_row).astype(np.float64)
+
+    @cached_property
+    def span(self) -> float:
+        return self.period or float(self.x[-1] - self.x[0]) or 1.0
+
+    @cached_property
+    def jump_range(self) -> tuple[int, int]:
+        """The first jump, and one past the last."""
+        count, order = len(self.x), self.order
+        return (0, count) if self.period else (order // 2, count - (order + 1) // 2)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Merged rows, and the site of each in every term."""
+
+    sites: list[Sites]
+    rows: Rows
+
+    @cached_property
+    def weight(self) -> float:
+        return float(self.rows.weight.sum())
+
+    @cached_property
+    def base(self) -> float:
+        """A middle value of y. The terms are fitted to the rest, so a large offset costs nothing."""
+        middle = len(self.rows.y) // 2
+        return float(np.partition(self.rows.y, middle)[middle])
+
+    @cached_property
+    def centred(self) -> Floats:
+        return self.rows.y - self.base
+
+    @cached_property
+    def _row_numbers(self) -> Ints:
+        return np.arange(len(self.rows.y))
+
+    @cached_property
+    def _least_scale(self) -> float:
+        numbers = self._row_numbers
+        return _LEAST_SCALE * local_scale(numbers.astype(np.float64), numbers, self.rows.y, 1)
+
+    def tolerance(self, fitted: Floats) -> Tolerance:
+        """For `fitted` values of the centred y."""
+        return Tolerance.of(self._row_numbers, self.centred, self.weight, fitted, self._least_scale)
+
+    def by_site(self, term: int, values: Floats) -> Floats:
+        sites = self.sites[term]
+        return sum_by(sites.of_row, values, len(sites.x))
+
+
+@inlined
+def position(x: Floats, period: float, step: float, k: int) -> float:
+    """Site k, continued round the circle, or else by `step`s beyond the ends."""
+    count = len(x)
+    if 0 <= k < count:
+        return x[k]  # type: ignore[no-any-return]
+    if period > 0.0:
+        return x[k % count] + period * (k // count)  # type: ignore[no-any-return]
+    return x[0] + step * k if k < 0 else x[-1] + step * (k - count + 1)  # type: ignore[no-any-return]
