@@ -66,7 +66,7 @@ class _Bins:
         even = x.searchsorted(x[np.arange(count) * len(x) // count])
         self.edges = edges = np.union1d(even, given)
         self.is_given = np.isin(edges, given)
-        self.weight = np.diff(edges) * (len(self.x) / len(x))
+        self.weight = np.diff(edges) * ((len(edges) - 1) / len(x))
         nodes = fit_nodes(sample._replace(order=1), edges[None]).ravel()
         self.x, raw = x[nodes], sample.y[nodes]
         # A running median of five sheds one or two outliers, and keeps steps and slopes.
