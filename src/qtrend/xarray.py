@@ -1,4 +1,4 @@
-"""Trends and baselines along one dimension of an xarray DataArray, lazily on Dask arrays.
+"""Trends, seasons, baselines and anomalies along one dimension of a DataArray, lazily on Dask.
 
 >>> import xarray as xr
 >>> from qtrend import xarray as qx
@@ -12,7 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -22,9 +22,10 @@ from qtrend._core.extras import needs
 with needs("xarray", "qtrend.xarray"):
     import xarray as xr
 
-__all__ = ["baseline", "trend_filter"]
+__all__ = ["anomalies", "baseline", "decompose", "trend_filter"]
 
 _NUMBERS = ("lam", "objective", "duality_gap")
+_DIFFERENCES, _UNITLESS = ("residuals", "corrected", "seasonal"), ("flags", "scores")
 _CELLS_PER_CHUNK = 500_000
 _TEXT = np.dtype("U200")
 """To write plain objects, xarray would first compute them, and with them every fit."""
@@ -88,6 +89,51 @@ def baseline(
     job = _Job(
         qt.baseline, ("baseline", "corrected"), (), {}, {"window": window, **options}, on_failure
     )
+    return _map(job, y, dim, x, weights)
+
+
+def decompose(
+    y: xr.DataArray,
+    dim: Hashable,
+    *,
+    x: Any = None,
+    period: Any = "auto",
+    covariates: Any = None,
+    tau: Any = 0.5,
+    order: Any = 2,
+    lam: Any = "auto",
+    transform: Literal["log", "log1p", "sqrt"] | None = None,
+    weights: Any = None,
+    on_failure: str = "warn",
+) -> xr.Dataset:
+    """`qtrend.decompose` of every series along `dim`; the rest is as for `trend_filter` here.
+
+    `covariates` is a table with a row for each step along `dim`. Returns a Dataset with `trend`,
+    `seasonal`, `fitted`, `residuals`, `objective`, `duality_gap` and `failure`.
+    """
+    levels = {"tau": np.asarray(tau)} if np.ndim(tau) else {}
+    model = {"period": period, "covariates": covariates, "order": order, "transform": transform}
+    curves, options = ("trend", "seasonal", "fitted", "residuals"), {"tau": tau, "lam": lam}
+    job = _Job(qt.decompose, curves, _NUMBERS[1:], levels, model | options, on_failure)
+    return _map(job, y, dim, x, weights)
+
+
+def anomalies(
+    y: xr.DataArray,
+    dim: Hashable,
+    *,
+    x: Any = None,
+    period: Any = "auto",
+    strictness: float = 1.0,
+    weights: Any = None,
+    on_failure: str = "warn",
+) -> xr.Dataset:
+    """`qtrend.anomalies` of every series along `dim`; the rest is as for `trend_filter` here.
+
+    Returns a Dataset with `flags`, `scores`, `expected` and `failure`.
+    """
+    options = {"period": period, "strictness": strictness}
+    job = _Job(qt.anomalies, ("flags", "scores", "expected"), (), {}, options, on_failure)
     return _map(job, y, dim, x, weights)
 
 
@@ -167,14 +213,15 @@ def _map(job: _Job, y: xr.DataArray, dim: Hashable, x: Any, weights: Any) -> xr.
         input_core_dims=[[dim], *[[]] * len(others), *[[dim]] * len(own_weights)],
         output_core_dims=[*[[dim, *levels]] * len(job.curves), *[levels] * len(job.numbers), []],
         dask="parallelized",
-        output_dtypes=[float] * (len(names) - 1) + [_TEXT],
+        output_dtypes=[{"flags": bool, "failure": _TEXT}.get(name, float) for name in names],
         dask_gufunc_kwargs={"output_sizes": {k: len(v) for k, v in job.levels.items()}},
         keep_attrs=False,
     )
     variables = dict(zip(names, outputs, strict=True))
     curve = {key: value for key, value in y.attrs.items() if key not in _RANGES}
     difference = {key: value for key, value in y.attrs.items() if key == "units"}
-    for name, attrs in zip(job.curves, (curve, difference), strict=True):
+    for name in job.curves:
+        attrs = {} if name in _UNITLESS else difference if name in _DIFFERENCES else curve
         variables[name] = variables[name].transpose(*y.dims, ...).assign_attrs(attrs)
     return xr.Dataset(variables).assign_coords({**y.coords, **job.levels})
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from qtrend._core.arrays import Floats
-from qtrend._core.axis import Axis, CalendarAxis, NumberAxis, TimeAxis
+from qtrend._core.axis import DURATION_TYPES, Axis, CalendarAxis, NumberAxis, TimeAxis, as_duration
 from qtrend._core.options import read_extent
 
 Clock = Literal["x", "wall", "months", "year"]
@@ -16,6 +16,7 @@ DAY, YEAR = 86_400.0, 365.2425 * 86_400.0
 """In seconds."""
 MOST_PERIODS = 8
 _MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
+_UNITS = "D", "h", "min", "s", "ms", "us", "ns"
 _MONDAY = np.datetime64("1970-01-05", "us")
 
 
@@ -29,7 +30,7 @@ class Cycle:
 
     def period(self, axis: Axis) -> Any:
         """The length, as a duration if x holds times."""
-        return self.length if axis.unit is None else _duration(self.length * _seconds(axis))
+        return self.length if axis.unit is None else durations(axis, np.array([self.length]))[0]
 
     def readings(self, axis: Axis, positions: Floats) -> Floats:
         """The positions by this cycle's clock, on which every turn has the same length."""
@@ -66,7 +67,18 @@ def read_periods(period: Any) -> list[Any] | None:
     for each in periods:
         if not _is_year(each):
             read_extent("period", each)
-    return [each.item() if isinstance(each, np.integer | np.floating) else each for each in periods]
+    return list(map(name_of, periods))
+
+
+def name_of(period: Any) -> Any:
+    """Text or a number, which a saved model can hold: a duration is spelled like "36h"."""
+    if isinstance(period, str):
+        return period
+    if not isinstance(period, DURATION_TYPES):
+        return period.item() if isinstance(period, np.generic) else period
+    duration = as_duration("period", period)
+    unit = next(unit for unit in _UNITS if not duration % as_duration("period", f"1{unit}"))
+    return f"{duration // as_duration('period', f'1{unit}')}{unit}"
 
 
 def read_cycles(periods: list[Any], axis: Axis, x: Floats) -> list[Cycle]:
@@ -129,16 +141,17 @@ def _seconds(axis: Axis) -> float:
     return float(axis.unit / np.timedelta64(1, "s"))
 
 
-def _duration(seconds: float) -> Any:
+def durations(axis: Axis, lengths: Floats) -> Any:
     import pandas as pd
 
-    return pd.Timedelta(seconds=seconds).round("us" if seconds >= 1.0 else "ns")
+    return pd.TimedeltaIndex(_elapsed(axis, lengths))
 
 
 def _elapsed(axis: Axis, positions: Floats) -> Any:
     # After a century, a position is no longer exact to the microsecond.
-    tick, per_second = ("ms", 1e3) if _seconds(axis) >= 1.0 else ("us", 1e6)
-    return np.rint(positions * (_seconds(axis) * per_second)).astype(f"m8[{tick}]")
+    step = _seconds(axis)
+    tick, per_second = ("ms", 1e3) if step >= 60.0 else ("us", 1e6) if step >= 0.01 else ("ns", 1e9)
+    return np.rint(positions * (step * per_second)).astype(f"m8[{tick}]")
 
 
 def _wall_times(axis: Axis, positions: Floats) -> Any:

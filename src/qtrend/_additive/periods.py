@@ -10,12 +10,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qtrend._additive.cycles import Cycle, cycle_of, has_dates
+from qtrend._additive.cycles import Cycle, cycle_of, has_dates, name_of
 from qtrend._additive.spectrum import Lines, harmonic_surprises, is_own, whitened
+from qtrend._additive.stiffness import stiff_median
 from qtrend._core.arrays import EPSILON, Floats, Ints, sum_by
-from qtrend._core.problem import Rows
-from qtrend._core.series import Series, usual_step
-from qtrend._trend.problem import TrendProblem
+from qtrend._core.series import Series
 
 _CALENDAR = ("1h", "1D", "7D", "year")
 _FEWEST_ROWS = 12
@@ -24,19 +23,8 @@ _LEAST_GAIN = 0.01
 """The share of the absolute error, on turns held out, that a cycle must save to be worth a term."""
 _DRIFT, _PREFERENCE = 0.3, 1.05
 """A whole period that ends within this much of a turn wins, unless it errs this many times more."""
-_TREND_SITES = 4000
 _CELLS_PER_ROW = 8
 """Long gaps coarsen the grid rather than lengthen it."""
-
-
-def stiff_lam(x: Floats, rows: Rows, length: float, order: int, tau: float = 0.5) -> float:
-    """A lam at which a trend follows no wave shorter than about three times `length`.
-
-    Per unit of x, following a wave of height 1 and frequency ω saves about 4τ(1-τ)/π times the
-    weight there, and its roughness is 2ωʳ/π.
-    """
-    density = float(rows.weight.sum()) / len(x) / usual_step(x)
-    return 2.0 * tau * (1.0 - tau) * density * (3.0 * length / (2.0 * math.pi)) ** order
 
 
 def find_cycles(series: Series) -> list[Cycle]:
@@ -129,7 +117,7 @@ class _Search:
         options = (float(f"{length:.{digits}g}") for digits in range(1, 18))
         length = next(each for each in options if abs(each - length) <= 3.0 * error)
         if axis.unit is not None:
-            return cycle_of(Cycle(None, length).period(axis), axis, self._x)
+            return cycle_of(name_of(Cycle(None, length).period(axis)), axis, self._x)
         return Cycle(int(length) if length.is_integer() else length, length)
 
     def _accept(self, options: list[Cycle]) -> bool:
@@ -168,15 +156,7 @@ class _Search:
         return errors[bins] / len(rest), _profile(phase[rising], rest[rising], bins, phase)
 
     def _trend(self, length: float) -> Floats:
-        """The median trend that is too stiff for this period. A sample of the rows is enough."""
-        count = max(_TREND_SITES, int(8.0 * len(self._x) * self._step / length))
-        kept: slice | Ints = slice(None)
-        if len(self._x) > 2 * count:  # At random, since even steps could keep to one phase.
-            kept = np.unique(np.random.default_rng(0).integers(len(self._x), size=count))
-        x, y = self._x[kept], self._y[kept]
-        rows = Rows(y, np.ones(len(x)), np.arange(len(x)))
-        trend = TrendProblem(x, rows, 2, {}).solve(0.5, stiff_lam(x, rows, length, 2))
-        return trend.pieces(self._x)
+        return stiff_median(self._x, self._y, length)
 
 
 def _profile(phases: Floats, rising: Floats, bins: int, wanted: Floats) -> Floats:

@@ -7,6 +7,7 @@ from qtrend._core import saving
 
 # By name, so that loading one kind does not import the solvers of the others.
 _READERS = {
+    "decomposition": "qtrend._additive.saved_seasons:read_decomposition",
     "lasso": "qtrend._lasso.fit:read_lasso",
     "additive": "qtrend._additive.saved:read_additive",
     "trend": "qtrend._trend.saved:read_trend",

@@ -1,0 +1,1 @@
+"""Anomalies: rows and runs that the trend and seasons do not explain."""
