@@ -122,7 +122,7 @@ class ConvexProgram:
     def _certify(self, y: Floats, tau: float, theta: Floats, forces: Floats) -> float:
         weight, sites = self._weight, np.arange(len(y))
         tolerance = Tolerance.of(sites, y, float(weight.sum()), theta, self._scale)
-        snap(sites, y, theta, tolerance.noise + 16.0 * EPSILON * np.abs(theta))
+        snap(sites, y, weight, theta, tolerance.noise + 16.0 * EPSILON * np.abs(theta))
         residuals, slack = y - theta, self._limits - self._matrix @ theta
         rounding = 16.0 * EPSILON * (abs(self._matrix) @ np.abs(theta)) + tolerance.noise
         slack[np.abs(slack) <= rounding] = 0.0

@@ -28,9 +28,18 @@ def excess_loss(y: Floats, weight: Floats, tau: float, fitted: Floats, other: Fl
 
 
 @kernel
-def snap(site: Ints, y: Floats, curve: Floats, rounding: Floats) -> None:
-    """Put the curve on the rows that it misses only by `rounding`: one, or one for each site."""
+def snap(site: Ints, y: Floats, weight: Floats, curve: Floats, rounding: Floats) -> float:
+    """Put the curve on the rows that it misses only by `rounding`: one, or one for each site.
+
+    Returns the most that this can add to the loss.
+    """
+    rise = moved = mass = 0.0
     for i in range(len(y)):
         here = np.uint64(site[i])
-        if abs(y[i] - curve[here]) <= rounding[min(site[i], len(rounding) - 1)]:
+        mass += weight[i]
+        if abs(y[i] - curve[here]) <= rounding[min(here, np.uint64(len(rounding) - 1))]:
+            moved += abs(y[i] - curve[here])
             curve[here] = y[i]
+        if i + 1 == len(y) or site[i + 1] != site[i]:
+            rise, moved, mass = rise + moved * mass, 0.0, 0.0
+    return rise

@@ -73,9 +73,9 @@ def local_scale(x: Floats, site: Ints, y: Floats, order: int) -> float:
     It is the median distance of a few neighbouring rows from one polynomial, where that is not 0.
     """
     heights = np.sort(np.abs(y[:: len(y) // _SAMPLE + 1]))
-    others = heights[(heights < heights[-1]) & (heights > 0.0)]
-    is_repeated = len(others) > 2 and heights[-2] == heights[-1]
-    if is_repeated and heights[-1] > _FILL * others[len(others) * 3 // 4]:
+    is_repeated = len(heights) > 4 and heights[-2] == heights[-1]
+    others = heights[(heights < heights[-1]) & (heights > 0.0)] if is_repeated else heights[:0]
+    if len(others) > 2 and heights[-1] > _FILL * others[len(others) * 3 // 4]:
         kept = np.abs(y) < heights[-1]
         sites, site = np.unique(site[kept], return_inverse=True)
         return local_scale(x[sites], site, y[kept], order)

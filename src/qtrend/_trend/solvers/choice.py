@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from qtrend._core.arrays import Floats
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.losses import snap
 from qtrend._core.tolerance import Tolerance
@@ -61,8 +60,7 @@ def _by_simplex(data: TrendData, task: Task) -> list[Trend] | None:
     posed, start = _Posed(data, task), task.starts[0].warm_start if task.starts else None
     near = start if isinstance(start, Vertex) else None
     vertex, outcome = data.polylines.solve(posed.program, posed.prices, near, task.approximate)
-    trends = posed.restore(outcome)
-    return trends and [replace(trends[0], warm_start=vertex)]
+    return posed.restore(outcome, vertex)
 
 
 def _by_windows(data: TrendData, task: Task) -> list[Trend] | None:
@@ -81,7 +79,7 @@ def _by_layers(data: TrendData, task: Task) -> list[Trend] | None:
 
 def _by_interior_point(data: TrendData, task: Task, is_layered: bool = False) -> list[Trend] | None:
     posed = _Posed(data, task)
-    program = replace(posed.program, is_layered=is_layered)
+    program = replace(posed.program, is_layered=True) if is_layered else posed.program
     held = (each.warm_start for each in task.starts)
     splines = [each.spline if isinstance(each, Vertex) else each for each in held]
     starts = [s for s in splines if isinstance(s, Spline) and s.order == posed.program.order]
@@ -119,16 +117,19 @@ class _Posed:
         unit = scaled.roughness_unit(order)
         self.bounds = {k: b / unit for k, b in enumerate(task.bounds) if b and not is_free}
 
-    def restore(self, outcome: rounds.Outcome | None) -> list[Trend] | None:
+    def restore(
+        self, outcome: rounds.Outcome | None, vertex: Vertex | None = None
+    ) -> list[Trend] | None:
         if outcome is None:
             return None
         data, task, scaled, report = self._data, self._task, self._data.scaled, outcome.report
         is_near = task.approximate and np.isfinite(report.roughness).all()
         if not (is_near or outcome.gap <= report.allowance):
             return None
-        share, trends = scaled.weight * scaled.scale / len(task.taus), []
+        share, rows, trends = scaled.weight * scaled.scale / len(task.taus), data.rows, []
         for k, own in enumerate(outcome.pair.splines):
             values = report.values[k] * scaled.scale + scaled.centre
+            rise = snap(rows.site, rows.y, rows.weight, values, report.rounding[k] * scaled.scale)
             spline = scaled.restore(own.trimmed()) if own.order == data.order else None
             lam, least = self._lam(outcome, k), report.noise * scaled.scale
             trend = data.trend_of(task.taus[k], lam, values, spline, least)
@@ -137,12 +138,15 @@ class _Posed:
                 least += _SHAPE_ROUNDING * report.scale * scaled.scale
                 plain = data.trend_of(task.taus[k], lam, values, None, least)
                 trend = plain if plain.roughness <= bound else trend
-            trend = replace(trend, warm_start=own)
-            gap, allowance = (share * (g + report.excused) for g in (outcome.gap, report.allowance))
-            trend = trend.certified(gap, allowance, outcome.steps)
-            snapped: Floats = values.copy()
-            snap(data.rows.site, data.rows.y, snapped, report.rounding[k] * scaled.scale)
-            trends.append(data.nudged(trend, snapped))
+            excused = share * report.excused + rise
+            trend = replace(
+                trend,
+                gap=share * outcome.gap + excused,
+                allowance=share * report.allowance + excused,
+                steps=outcome.steps,
+                warm_start=vertex or own,
+            )
+            trends.append(trend)
         return trends
 
     def _lam(self, outcome: rounds.Outcome, curve: int) -> float:

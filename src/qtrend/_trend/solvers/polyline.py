@@ -1,7 +1,7 @@
 """One curve of order 2: from a first vertex, through the simplex method, to a primal-dual pair."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,7 @@ class Vertex:
     lam: float = math.nan
     passes: int = 0
     spline: Spline | None = None
+    """Once solved, so that the interior-point method can start from it too."""
 
 
 class Polylines:
@@ -67,7 +68,7 @@ class Polylines:
             )
             if approximate or report.gap <= report.allowance:
                 outcome = Outcome(pair, report, report.gap, start.passes)
-                return replace(start, spline=spline), outcome
+                return Vertex(start.rows, start.anchors, start.lam, start.passes, spline), outcome
         return None, None
 
     def _descend(
