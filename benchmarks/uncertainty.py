@@ -92,7 +92,9 @@ def peers(_largest):
             subprocess.run(["Rscript", *map(str, arguments)], capture_output=True, check=True)
             theirs = np.fromfile(found).reshape(-1, 2, 2, n).transpose(1, 2, 0, 3)
         ours = np.stack([qt.trend_filter(y, tau=tau).interval() for tau, y, _ in data], 1)
-        cells = [(holds(ends, truth).mean(), np.mean(ends[1] - ends[0])) for ends in (ours, *theirs)]
+        cells = [
+            (holds(ends, truth).mean(), np.mean(ends[1] - ends[0])) for ends in (ours, *theirs)
+        ]
         row(f"φ = {memory}", *(f"{share:.0%} | {width:.2f}" for share, width in cells))
 
 

@@ -34,6 +34,8 @@ _ABSORBED = 4.0
 """A fit absorbs slow noise: each parameter hides this many rows' worth of the excess inflation."""
 _MOST_MEMORY = 0.6
 """Correlation stronger than this shows at later lags too, however short the series."""
+_BLOCK = 10.0
+"""Blocks this many times the inflation long hold nineteen twentieths of an AR(1)'s variance."""
 _GRID = 2000
 """What is measured along the whole curve is measured at about this many sites, or 8 a piece."""
 _PIECE_TO_LAM = 0.7
@@ -47,6 +49,12 @@ def read_level(level: object) -> float:
 def lam_at_order(lam: float, rise: int, piece: float) -> float:
     """For a fit `rise` orders higher, whose pieces should also be about `piece` long."""
     return lam * (_PIECE_TO_LAM * piece) ** rise
+
+
+def with_sign(lower: Floats, upper: Floats, sign: int) -> tuple[Floats, Floats]:
+    """Cut at 0, for a derivative that a shape keeps to one side. A `sign` of 0 is no shape."""
+    low, high = 0.0 if sign > 0 else -math.inf, 0.0 if sign < 0 else math.inf
+    return lower.clip(low, high), upper.clip(low, high)
 
 
 class Scores:
@@ -73,14 +81,30 @@ class Scores:
         hidden = _ABSORBED * (seen - 1.0) * self._freedom / float(self.counts.sum())
         return seen / (1.0 - min(hidden, 0.5))
 
-    def inflation_along(self, sites: Ints) -> float:
-        """How many observations are worth one, if neighbours in x are alike."""
+    def inflation_along(self, sites: Ints, freedom: int) -> float:
+        """How many observations are worth one, if neighbours along a curve are alike."""
         pulls = sum_by(sites, self.pulls)
         # A short series shows only its first lag, which the fit has lowered by its share of knots.
-        memory = autocorrelation(pulls) + 2.0 * self._freedom / float(self.counts.sum())
+        memory = autocorrelation(pulls) + 2.0 * freedom / float(self.counts.sum())
         memory = min(max(memory, 0.0), _MOST_MEMORY)
         first_order = float(pulls @ pulls) * (1.0 + memory) / (1.0 - memory)
         return self.inflation(max(long_run_sum_of_squares(pulls), first_order))
+
+    def inflation_between(self, groups: Ints, inflation: float) -> float:
+        """For contrasts between `groups` of rows, if the rows in their order have `inflation`.
+
+        Slow noise cancels from a contrast whose groups take turns quickly, as a season's do.
+        """
+        count, shares = len(groups), np.bincount(groups) / len(groups)
+        if (contrast := 1.0 - float(shares @ shares)) < 1e-12:
+            return 1.0
+        block = np.arange(count) // max(min(round(_BLOCK * inflation), count // 10), 1)
+        cells, cell = np.unique(block * len(shares) + groups, return_inverse=True)
+        parts, wholes = sum_by(cell, self.pulls), sum_by(block, self.pulls)
+        of_block, of_group = np.divmod(cells, len(shares))
+        # The sum over all blocks and groups of (part - share * whole)², with the empty cells too.
+        squares = parts @ (parts - 2.0 * shares[of_group] * wholes[of_block])
+        return self.inflation(float(squares + wholes @ wholes * (1.0 - contrast)) / contrast)
 
     def resample(
         self, refit: Callable[[Floats, float], Result], inflation: float

@@ -7,7 +7,7 @@ import numpy as np
 
 from qtrend._core.arrays import Floats
 from qtrend._core.options import MAX_ORDER
-from qtrend._select.resampling import Replicates, Scores, lam_at_order, read_level
+from qtrend._select.resampling import Replicates, Scores, lam_at_order, read_level, with_sign
 from qtrend._trend.curves import Curves
 from qtrend._trend.model import Form
 from qtrend._trend.pieces import Pieces
@@ -32,10 +32,9 @@ def interval(
     if derivative == 0:
         return form.to_y(lower), form.to_y(upper)
     # A shape holds on the scale of the fit, and only the sign of a slope survives a transform.
-    if sign := form.signs.get(derivative, 0) * (derivative == 1 or form.is_plain):
-        keep = np.maximum if sign > 0 else np.minimum
-        return keep(lower, 0.0), keep(upper, 0.0)
-    return lower, upper
+    return with_sign(
+        lower, upper, form.signs.get(derivative, 0) * (derivative == 1 or form.is_plain)
+    )
 
 
 def _round_fit(
@@ -55,7 +54,7 @@ def _replicates(curves: Curves, member: int, derivative: int) -> Replicates:
     series, form, trend = curves.series, curves.form, curves.trends[member]
     x, rows, pieces = series.x, series.rows, len(trend.spline.starts)
     scores = Scores(rows.y - trend.values[rows.site], rows.weight, trend.tau, trend.freedom)
-    inflation = scores.inflation_along(rows.site)
+    inflation = scores.inflation_along(rows.site, trend.freedom)
     # The fit's own pieces have no such derivative, so the refits are of an order that has.
     order = max(form.order, derivative + 1)
     lam = lam_at_order(trend.lam, order - form.order, float(x[-1] - x[0]) / pieces)
