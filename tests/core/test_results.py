@@ -113,3 +113,32 @@ def test_the_criterion_can_be_plotted(ax):
     curve, mark = fit.selection.plot(ax).lines
     assert_array_equal(curve.get_ydata(), fit.selection.criterion)
     assert mark.get_xdata()[0] == fit.lam
+
+
+def test_a_plot_marks_changes_and_outliers_even_beyond_the_frame(ax, rng, monkeypatch):
+    y = np.repeat([0.0, 9.0], 150) + rng.normal(size=300)
+    y[[40, 200]] = 12, -1e4
+    fits = qt.trend_filter(y, tau=[0.1, 0.5, 0.9], order=1, lam=8)
+    fits.plot(ax)
+    marks = {each.get_label(): each.get_offsets().tolist() for each in ax.collections}
+    assert marks["outliers (2)"] == [[40, 12]]
+    assert [[200, ax.get_ylim()[0]]] in marks.values()
+    assert marks["change"] == [[150, fits[0.5].predict(150)]]
+    monkeypatch.setattr("qtrend._trend.plots._MOST_SEARCHED", 299)
+    for option, count in (False, 0), (None, 0), (True, 1):
+        other = fits[0.5].plot(Figure().add_subplot(), marks=option)
+        assert [each.get_label() for each in other.collections].count("change") == count
+        assert ("not marked" in other.get_title(loc="left")) == (option is None)
+
+
+def test_intervals_and_forecasts_are_laid_out_like_predictions(ax):
+    y = pd.Series(wave(90), pd.date_range("2024", periods=90, name="day"), name="cost")
+    fits = qt.trend_filter(y, tau=[0.8, 0.2], lam=9)
+    lower, upper = fits.interval()
+    pd.testing.assert_series_equal(lower[0.2], fits[0.2].interval()[0], check_names=False)
+    assert list(upper) == [0.8, 0.2]
+    assert fits[0.8].interval(y.index[5]) == pytest.approx((lower[0.8].iloc[5], upper[0.8].iloc[5]))
+    ahead = fits[0.2].forecast(4)
+    assert (ahead.name, ahead.index.name) == ("cost", "day")
+    assert_array_equal(fits[0.2].plot(ax, horizon=4).lines[0].get_ydata(), ahead)
+    assert_array_equal(fits.forecast(4)[0.2], ahead)

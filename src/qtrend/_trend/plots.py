@@ -14,6 +14,8 @@ from qtrend._trend.forecast import forecast
 from qtrend._trend.intervals import interval
 
 _POINTS_ON_CURVE = 2000
+_MOST_SEARCHED = 100_000
+"""Rows. Beyond this, finding the changes would take longer than the fit and the picture."""
 
 
 class Picture:
@@ -57,7 +59,7 @@ class Picture:
             ax.plot(along, values[:, column], "--", color=colour, linewidth=1.1, label=label)
         self._in_frame.append(values)
 
-    def draw_rows(self, strictness: float, fence: float | None, marks: bool) -> str:
+    def draw_rows(self, strictness: float, fence: float | None, marks: bool | None) -> str:
         """Returns a note for the title. A saved model has no rows to draw."""
         if not isinstance(contents := self._contents, FittedContents):
             return ""
@@ -69,12 +71,14 @@ class Picture:
         curves = np.concatenate(self._in_frame, axis=None)
         ax.update_datalim([(0.0, curves.min()), (0.0, curves.max())], updatex=False)
         note = plots.frame_the_bulk(ax, y, curves)
-        if marks:
+        if marks is None or marks:
             is_flagged = np.zeros(len(y), bool)
             if len(self._members) > 1:
                 read_fence(fence, np.array([each.tau for each in contents.solutions]))
                 is_flagged = contents.flags(fence)[shown]
             plots.mark_rows(ax, x, y, is_flagged)
+            if marks is None and len(y) > _MOST_SEARCHED:
+                return note + "; changes are not marked"
             self._mark_changes(contents, read_strictness(strictness))
         return note
 

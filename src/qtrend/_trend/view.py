@@ -103,14 +103,15 @@ class TrendView:
         level: float = 0.95,
         simultaneous: bool = False,
         horizon: Any = None,
-        marks: bool = True,
+        marks: bool | None = None,
         strictness: float = 1.0,
         fence: float | None = None,
     ) -> "Axes":
         """Draw the data and the curve, or a fan of several.
 
         `interval` shades each curve's confidence interval, `horizon` adds the forecast, and `marks`
-        shows the change points and outliers. The other options go to the calls that find them.
+        shows the change points and outliers. By default it leaves out the changes of over 100,000
+        rows, which take seconds to find. The other options go to the calls that find them.
         """
         from qtrend._trend.plots import Picture
 

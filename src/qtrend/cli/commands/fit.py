@@ -119,7 +119,7 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
     _summarise(series, list(results.items()))
     if "outliers" in asked:
         report.say(report.count(sum(each.sum() for each in added["_outlier"].values()), "outlier"))
-    drawn = given(asked, *_DRAWN)
+    drawn = given(asked, *_DRAWN) | {"marks": True if "changepoints" in asked else None}
     series.plot(
         plot, {n: SimpleNamespace(plot=partial(r.plot, **drawn)) for n, r in results.items()}
     )
