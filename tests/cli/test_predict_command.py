@@ -117,3 +117,18 @@ def test_the_manual_s_example_gives_centiles(command):
     table = command("chart.json", plants, name="predict").table
     assert_allclose(table.filter(like="_q"), fitted.filter(like="_q"), rtol=1e-12)
     assert table["height_level"].map(float).median() == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("kind", ["lasso", "additive"])
+def test_models_of_tables_find_their_columns_by_name(kind, predict):
+    X = pd.DataFrame({"a": np.arange(80.0) % 7, "b": np.arange(80.0) ** 0.5})
+    if kind == "additive":
+        X = X.assign(day=DAYS, shop=TABLE["shop"], floor=pd.Categorical([1, 2, 3, 4] * 20))
+        X = X.assign(open=np.arange(80) % 3 == 0)
+    fits = getattr(qt, kind)(X, TABLE["price"], tau=[0.1, 0.9], lam=2)
+    fits.save("m.json")
+    run = predict(X.assign(price=TABLE["price"]).iloc[:, ::-1].to_csv(index=False))
+    assert run.status == 0, run.err
+    assert_array_equal(run.table.filter(like="_q"), fits.predict(X))
+    assert_array_equal(run.table["price_level"].map(float), fits.cdf(TABLE["price"], X))
+    assert_array_equal(run.table["price_outlier"] == "True", fits.outliers(y=TABLE["price"], x=X))

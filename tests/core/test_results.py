@@ -119,14 +119,17 @@ def test_a_plot_marks_changes_and_outliers_even_beyond_the_frame(ax, rng, monkey
     y = np.repeat([0.0, 9.0], 150) + rng.normal(size=300)
     y[[40, 200]] = 12, -1e4
     fits = qt.trend_filter(y, tau=[0.1, 0.5, 0.9], order=1, lam=8)
-    fits.plot(ax)
+    fits.plot(ax, changes=True)
     marks = {each.get_label(): each.get_offsets().tolist() for each in ax.collections}
     assert marks["outliers (2)"] == [[40, 12]]
     assert [[200, ax.get_ylim()[0]]] in marks.values()
     assert marks["change"] == [[150, fits[0.5].predict(150)]]
+    for each, count in (fits, 0), (fits[0.5], 1):
+        other = each.plot(Figure().add_subplot())
+        assert [each.get_label() for each in other.collections].count("change") == count
     monkeypatch.setattr("qtrend._trend.plots._MOST_SEARCHED", 299)
     for option, count in (False, 0), (None, 0), (True, 1):
-        other = fits[0.5].plot(Figure().add_subplot(), marks=option)
+        other = fits[0.5].plot(Figure().add_subplot(), changes=option)
         assert [each.get_label() for each in other.collections].count("change") == count
         assert ("not marked" in other.get_title(loc="left")) == (option is None)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from problems import wave
 
 import qtrend as qt
@@ -141,6 +141,36 @@ def test_a_reformatted_file_is_intact(path):
     text = json.dumps(json.loads(path.read_bytes()), indent=2, sort_keys=True)
     path.write_text(text, "utf-8-sig", newline="\r\n")
     assert qt.load(path).predict(3.3) == fit.predict(3.3)
+
+
+def test_files_of_format_1_still_load():
+    """Every later release must pass this with the files as they are."""
+    fits, x = qt.load(KEPT / "trend-1.json"), ["2024-03-12", "2024-04-01 12:00", "2024-03-24"]
+    curves = [
+        [3.646788590780207, 3.2448562174860043],
+        [5.586157531167667, 4.447156956127985],
+        [7.0, 6.204312417018012],
+    ]
+    assert_allclose(fits.predict(x), curves, rtol=1e-14)
+    assert fits.cdf(3, x[0]) == pytest.approx(0.0013338748593948399, rel=1e-9)
+    assert fits.outliers(y=[3, 30, 7], x=x).tolist() == [False, True, False]
+    ahead = fits.forecast(2)
+    assert str(ahead.index[1]) == "2024-04-28 00:00:00+02:00"
+    assert_allclose(ahead.iloc[1], [2.0298897927836492, 1.4045127079462254], rtol=1e-14)
+
+    cftime, many = pytest.importorskip("cftime"), qt.load(KEPT / "trends-1.json")
+    x = {"numbers": 2**60 + 7, "durations": "7min", "calendar": cftime.Datetime360Day(2000, 3, 2)}
+    assert [fit.predict(x[name]) for name, fit in many.items()] == [0.7230858817383246] * 3
+
+
+def test_the_manual_s_recipe_reads_the_file():
+    document, time = json.loads((KEPT / "trend-1.json").read_bytes()), "2024-04-01T10:00"
+    elapsed = np.datetime64(time) - np.datetime64(document["axis"]["origin"])
+    count, unit = document["axis"]["unit"].split()
+    position, level = elapsed / np.timedelta64(int(count), unit), document["levels"][0]
+    edge = np.searchsorted(level["edges"], position, "right") - 1
+    terms = level["derivatives"][edge] * (position - level["edges"][edge]) ** np.arange(3)
+    assert np.exp(terms @ [1, 1, 1 / 2]) == pytest.approx(4.447156956127985, rel=1e-12)
 
 
 def places(value, place=()):

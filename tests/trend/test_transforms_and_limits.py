@@ -129,6 +129,14 @@ def test_the_cdf_is_that_of_normal_noise_between_and_beyond_the_levels(name):
     assert_array_equal(fits.outliers(y=back([0, 4, 6, -6, np.nan]), x=0), [0, 0, 1, 1, 0])
 
 
+def test_limits_change_the_cdf_only_beyond_them():
+    free, held = (
+        qt.trend_filter(wave(200), tau=TAUS, lam=9, limits=each) for each in (None, (0, 1))
+    )
+    assert_array_equal(held.cdf(0.4, GRID), free.cdf(0.4, GRID))
+    assert_array_equal(held.cdf([-0.01, 1], 50), [0, 1])
+
+
 def test_the_cdf_of_curves_that_touch_is_a_step():
     fits = qt.trend_filter(np.ones(20), tau=TAUS, lam=1)
     assert_array_equal(fits.cdf([0.9, 1, 1.1], 3), [0, 0.9, 1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from qtrend._core.arrays import EPSILON, Floats
 from qtrend._core.columns import Container, as_floats, require_in_range, require_same_rows
-from qtrend._core.options import NO_LIMITS, read_number
+from qtrend._core.options import read_number
 from qtrend._core.transform import Transform
 
 _DEVIATIONS, _LEAST_FENCE = 5.0, 0.5
@@ -20,7 +20,6 @@ class Band:
 
     tau: Floats
     _transform = Transform()
-    _limits = NO_LIMITS
     _least_width = 0.0
     """On the scale of the fit. Curves can touch, and a band is never taken as narrower."""
 
@@ -34,13 +33,7 @@ class Band:
         so fit levels as far out as you need to read. One x may serve many y, or one y many x.
         """
         require_band("centiles", self.tau)
-        low, high = self._transform.unchecked(np.array(self._limits))
-
-        def judge(values: Floats, curves: Floats) -> Floats:
-            levels = levels_of(values, curves, self.tau)
-            return np.select([values < low, values >= high], [0.0, 1.0], levels)
-
-        return self._judge(y, x, judge)
+        return self._judge(y, x, lambda values, curves: levels_of(values, curves, self.tau))
 
     def outliers(self, *, y: Any, x: Any, fence: float | None = None) -> Any:
         """For each new point, whether it is over `fence` widths outside the outermost curves."""

@@ -59,7 +59,7 @@ class Picture:
             ax.plot(along, values[:, column], "--", color=colour, linewidth=1.1, label=label)
         self._in_frame.append(values)
 
-    def draw_rows(self, strictness: float, fence: float | None, marks: bool | None) -> str:
+    def draw_rows(self, outliers: bool, fence: float | None) -> str:
         """Returns a note for the title. A saved model has no rows to draw."""
         if not isinstance(contents := self._contents, FittedContents):
             return ""
@@ -71,16 +71,31 @@ class Picture:
         curves = np.concatenate(self._in_frame, axis=None)
         ax.update_datalim([(0.0, curves.min()), (0.0, curves.max())], updatex=False)
         note = plots.frame_the_bulk(ax, y, curves)
-        if marks is None or marks:
-            is_flagged = np.zeros(len(y), bool)
-            if len(self._members) > 1:
-                read_fence(fence, np.array([each.tau for each in contents.solutions]))
-                is_flagged = contents.flags(fence)[shown]
-            plots.mark_rows(ax, x, y, is_flagged)
-            if marks is None and len(y) > _MOST_SEARCHED:
-                return note + "; changes are not marked"
-            self._mark_changes(contents, read_strictness(strictness))
+        is_flagged = np.zeros(len(y), bool)
+        if outliers and len(self._members) > 1:
+            read_fence(fence, np.array([each.tau for each in contents.solutions]))
+            is_flagged = contents.flags(fence)[shown]
+        plots.mark_rows(ax, x, y, is_flagged)
         return note
+
+    def mark_changes(self, is_wanted: bool | None, strictness: float) -> str:
+        """On the middle curve for the level, and the outermost for the spread. Returns a note."""
+        contents, count, label = self._contents, len(self._members), "change"
+        if is_wanted is None and count == 1 and isinstance(contents, FittedContents):
+            if len(contents.y) > _MOST_SEARCHED:
+                return "; changes are not marked"
+        elif not is_wanted:
+            return ""
+        curves, strictness = contents.with_rows("changes").curves, read_strictness(strictness)
+        for column in dict.fromkeys([count // 2, 0, count - 1]):
+            member = self._members[column]
+            positions = curves.series.x[change_sites(curves, member, strictness)]
+            if len(positions):
+                x = plots.coordinates(contents.axis, positions)
+                y, edge = curves.model.in_y(positions, [member])[:, 0], self._colours[column]
+                self._ax.scatter(x, y, 30, "white", marker="D", ec=edge, zorder=5, label=label)
+                label = ""
+        return ""
 
     def finish(self, x_name: Any, y_name: Any, title: str) -> Axes:
         for column, member in reversed(list(enumerate(self._members))):
@@ -100,15 +115,3 @@ class Picture:
         self._ax.fill_between(
             self._along, low, high, step=step, color=colour, alpha=alpha, lw=0, label=label
         )
-
-    def _mark_changes(self, contents: FittedContents, strictness: float) -> None:
-        """On the middle curve for the level, and on the outermost for the spread."""
-        curves, count, label = contents.curves, len(self._members), "change"
-        for column in dict.fromkeys([count // 2, 0, count - 1]):
-            member = self._members[column]
-            positions = curves.series.x[change_sites(curves, member, strictness)]
-            if len(positions):
-                x = plots.coordinates(contents.axis, positions)
-                y, edge = curves.model.in_y(positions, [member])[:, 0], self._colours[column]
-                self._ax.scatter(x, y, 30, "white", marker="D", ec=edge, zorder=5, label=label)
-                label = ""

@@ -103,15 +103,16 @@ class TrendView:
         level: float = 0.95,
         simultaneous: bool = False,
         horizon: Any = None,
-        marks: bool | None = None,
+        changes: bool | None = None,
         strictness: float = 1.0,
+        outliers: bool = True,
         fence: float | None = None,
     ) -> "Axes":
         """Draw the data and the curve, or a fan of several.
 
-        `interval` shades each curve's confidence interval, `horizon` adds the forecast, and `marks`
-        shows the change points and outliers. By default it leaves out the changes of over 100,000
-        rows, which take seconds to find. The other options go to the calls that find them.
+        `interval` shades each curve's confidence interval, and `horizon` adds the forecast.
+        `outliers` rings those of a fan. `changes` marks the change points: by default, those of a
+        single curve of up to 100,000 rows. The other options go to the calls that find these.
         """
         from qtrend._trend.plots import Picture
 
@@ -122,7 +123,7 @@ class TrendView:
             picture.shade_fan()
         if horizon is not None:
             picture.draw_forecast(horizon)
-        note = picture.draw_rows(strictness, fence, marks)
+        note = picture.draw_rows(outliers, fence) + picture.mark_changes(changes, strictness)
         return picture.finish(self.x_name, self.y_name, f"Quantile trend, {self.description}{note}")
 
     def _fields(self) -> saving.Fields:

@@ -1,9 +1,7 @@
 """qtrend fit."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -100,17 +98,12 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
         return
 
     series.plan_columns([report.suffix(tau) for tau in options["tau"]])
-    extracts, stacks = None, []
+    extracts = None
     if not asked.keys().isdisjoint(_TABLES):  # Only these need pandas, which is slow to import.
         from qtrend.cli.tables.extracts import Extracts
 
         extracts = Extracts(series, asked)
-
-    def fit_many(y: Any, **keywords: Any) -> qt.ManyFits:
-        stacks.append(qt.trend_filter_many(y, **keywords))
-        return stacks[0]
-
-    results = series.fit(fit_many, **options)
+    results = series.fit(qt.trend_filter_many, **options)
     added = work.run(lambda: added_columns(results, asked))
     tables = work.run(lambda: extracts.tables(results)) if extracts else {}
     series.write(added)
@@ -119,14 +112,12 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
     _summarise(series, list(results.items()))
     if "outliers" in asked:
         report.say(report.count(sum(each.sum() for each in added["_outlier"].values()), "outlier"))
-    drawn = given(asked, *_DRAWN) | {"marks": True if "changepoints" in asked else None}
-    series.plot(
-        plot, {n: SimpleNamespace(plot=partial(r.plot, **drawn)) for n, r in results.items()}
-    )
+    changes = "changepoints" in asked or None
+    series.plot(plot, results, changes=changes, **given(asked, *_DRAWN))
     if plot_selection:
         report.save_selections(plot_selection, {series.title(n): r for n, r in results.items()})
     if "save" in asked:
-        _save(asked["save"], series, x, stacks[0])
+        _save(asked["save"], series, x)
     series.finish()
 
 
@@ -140,9 +131,9 @@ def _check(asked: dict[str, Any], taus: list[float], is_path: bool, plot: Path |
         raise click.UsageError("--outliers needs a band; give two levels, as in --tau 0.25,0.75")
 
 
-def _save(path: Path, series: "SeriesTable", x: list[str], many: Any) -> None:
+def _save(path: Path, series: "SeriesTable", x: list[str]) -> None:
     """With the names by which `qtrend predict` finds the columns."""
-    titles = tuple(map(series.table.title, series.table.select(x)))
+    many, titles = series.many, tuple(map(series.table.title, series.table.select(x)))
     for name, fits in many.items():
         fits.x_name, fits.y_name = titles[0] if len(titles) == 1 else titles or None, name.y
     many.by_name = series.by and series.table.title(series.by)
