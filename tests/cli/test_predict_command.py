@@ -132,3 +132,12 @@ def test_models_of_tables_find_their_columns_by_name(kind, predict):
     assert_array_equal(run.table.filter(like="_q"), fits.predict(X))
     assert_array_equal(run.table["price_level"].map(float), fits.cdf(TABLE["price"], X))
     assert_array_equal(run.table["price_outlier"] == "True", fits.outliers(y=TABLE["price"], x=X))
+
+
+def test_a_decomposition_takes_its_covariates_from_the_file(command, predict):
+    flags = "--period", "7D", "--covariates", "shop", "--save", "m.json"
+    fitted = command(*FIT, *flags, name="decompose").table
+    run = predict(TABLE.to_csv(index=False))
+    assert_allclose(run.table["price_q0.9"], fitted["price_q0.9"], rtol=1e-12)
+    assert {"price_level", "price_outlier"} < set(run.table)
+    assert "line 2: 'c' in column 'shop' was not" in predict("day,shop\n2024-01-09,c\n").err

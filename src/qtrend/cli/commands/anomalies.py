@@ -29,7 +29,7 @@ def anomalies(files: "Files", events: Path | None, plot: Path | None, **options:
     The output is the input's rows with three new columns for each y, named like load_expected,
     load_score and load_anomaly.
     """
-    from qtrend.cli.tables.extracts import _stacked
+    from qtrend.cli.tables.extracts import stacked
     from qtrend.cli.tables.series import SeriesTable
 
     series = SeriesTable(files, options, decompose.lengths(options["period"]))
@@ -41,7 +41,7 @@ def anomalies(files: "Files", events: Path | None, plot: Path | None, **options:
     tables = {name: result.events() for name, result in results.items()}
     if events is not None:
         keys = list(map(series.identity, tables))
-        files.write(events, _stacked(keys, list(tables.values())), series.table)
+        files.write(events, stacked(keys, list(tables.values())), series.table)
 
     total = sum(map(len, tables.values()))
     periods = {result.fit.description for result in results.values()}

@@ -96,6 +96,7 @@ def decompose(files: "Files", plot: Path | None, save: Path | None, **options: A
     """
     from qtrend.cli import work
     from qtrend.cli.tables import extracts
+    from qtrend.cli.tables.fit_columns import by_level, given
     from qtrend.cli.tables.seasons import SeasonTable
 
     asked = {key: options.pop(key) for key in (*_NEEDS, "interval")}
@@ -114,9 +115,9 @@ def decompose(files: "Files", plot: Path | None, save: Path | None, **options: A
     def parts(fits: qt.Decompositions) -> dict[str, Any]:
         blocks = {end: getattr(fits, part) for end, part in _PARTS.items()}
         if "interval" in asked:
-            limits = fits.trend_interval(**extracts.given(asked, "level", "simultaneous"))
+            limits = fits.trend_interval(**given(asked, "level", "simultaneous"))
             blocks |= dict(zip(("_trend_lower", "_trend_upper"), limits, strict=True))
-        return extracts._by_level(fits, {end: each.to_numpy() for end, each in blocks.items()})
+        return by_level(fits, {end: each.to_numpy() for end, each in blocks.items()})
 
     added = work.run(lambda: {name: parts(fits) for name, fits in results.items()})
     tables = work.run(lambda: extracts.Extracts(series, asked).tables(results))

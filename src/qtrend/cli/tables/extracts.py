@@ -60,7 +60,7 @@ class Extracts:
             for tau, fit in fits.items():
                 keys.append(self._series.identity(name) | {"tau": tau})
                 frames.append(table(fit))
-        return _stacked(keys, frames)
+        return stacked(keys, frames)
 
     def _per_group(
         self, results: Results, table: Callable[[Name, Any], Any], points: Mapping[Any, Any]
@@ -78,7 +78,7 @@ class Extracts:
             frame = pd.concat(own, axis=1, sort=True).rename_axis(series.x_name)
             frames.append(frame.reset_index(allow_duplicates=True))
             keys.append({series.by.name.strip(): label} if series.by else {})
-        return _stacked(keys, frames)
+        return stacked(keys, frames)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,8 @@ class Grid:
         return (start + counts * step).round(digits) if 0 < digits < 22 else start + counts * step
 
 
-def _stacked(keys: list[dict[str, Any]], frames: list[pd.DataFrame]) -> list[Column]:
+def stacked(keys: list[dict[str, Any]], frames: list[pd.DataFrame]) -> list[Column]:
+    """The frames one below the other, each after the cells of its key."""
     numbers = np.arange(len(keys))
     which = pd.DataFrame(keys, numbers).iloc[numbers.repeat(list(map(len, frames)))]
     whole = pd.concat([each for each in frames if len(each)] or frames[:1])

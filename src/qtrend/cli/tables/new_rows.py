@@ -19,6 +19,8 @@ from qtrend.cli.tables.table import Column, Table, locate
 from qtrend.cli.tables.times import positions
 
 _MOST_NAMED = 5
+_FLAGS = {"false": 0.0, "true": 1.0}
+"""What a model fitted in Python took them for."""
 
 
 @dataclass(frozen=True)
@@ -143,9 +145,11 @@ class NewRows:
         kinds, read = getattr(fit, "kinds", {}), dict[Any, Any]()
         for name, column in zip(names, map(self._own, columns), strict=True):
             if kinds.get(name) == "category":
-                read[name] = list(map(str.strip, column.cells))
+                read[name] = _categories(fit, name, column)
             elif kinds.get(name) == "time":
                 read[name] = self._times([column])
+            elif all(cell.strip().lower() in _FLAGS for cell in column.cells):
+                read[name] = [_FLAGS[cell.strip().lower()] for cell in column.cells]
             else:
                 read[name] = complete_numbers(self.table, column)
         frame = pd.DataFrame(read)
@@ -164,6 +168,24 @@ def _inputs(fit: Any, given: Sequence[str]) -> tuple[list[str], list[str]]:
     if not (along if hasattr(fit, "x_name") else predictors):
         raise click.UsageError("the model was fitted without named columns; give them with --x")
     return along, predictors
+
+
+def _categories(fit: Any, name: Any, column: Column) -> list[Any]:
+    """A model from Python may have numbers or flags as categories, which a file holds as text."""
+    levels = (fit[fit.tau[0]] if isinstance(fit, qt.Fits) else fit).terms[name].levels
+    known = {text: level for level in levels for text in _spellings(level)}
+    known |= {level: level for level in levels if isinstance(level, str)}
+    cells = [known.get(cell, known.get(cell.strip())) for cell in column.cells]
+    if None in cells:
+        raise column.complaint(cells.index(None), f"was not fitted; give one of {_some(levels)}")
+    return cells
+
+
+def _spellings(level: Any) -> set[str]:
+    text = str(level)
+    if isinstance(level, bool):
+        return {text, text.lower(), text.upper()}
+    return {text} if isinstance(level, str) else {text.removesuffix(".0"), text, f"{text}.0"}
 
 
 def _y_name(key: Any, fit: Any, by: str | None) -> str:
