@@ -20,7 +20,7 @@ _SHARE = 0.04
 _STEEP, _STEEP_SHARE = 1.5, 0.01
 """A move of this many of the series' deviations within a fiftieth of its length is a crash. It
 need not last as long, and a random walk seldom makes one."""
-_NOISE_PRICE = 20.0
+_NOISE_PRICE = 30.0
 """In variances of a bin's noise: more than the best of some hundred cuts gains by chance."""
 _BINS, _COARSE_BINS, _LEAST_BINS = 400, 100, 3
 _WANDERING = 9.0

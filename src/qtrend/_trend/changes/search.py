@@ -4,6 +4,7 @@ Both come from the rows alone, so that neither depends on the `lam` of a fit.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,10 @@ _FIRM = 3.0
 """Short segments soak up correlation, so such noise often earns a cut up to this evidence."""
 _CLEAR_BEND = 0.25
 """The lead over a smooth curve that placing a cut at its best seldom gives by itself."""
+_OUTER, _BLOCK = 0.3, 32
+"""Nearer the median, spread moves a level little. A line through this many rows is steady."""
+_MISSED = 2.0
+"""With more inflation than this, what such lines leave is a curve and not noise."""
 _SWINGS, _RUN = 6.0, 8
 """Three times up and down is a cycle, and this many segments span at least one turn of it."""
 
@@ -41,9 +46,7 @@ class Changes(NamedTuple):
 def find_changes(x: Floats, rows: Rows, tau: float, order: int, strictness: float) -> Changes:
     if len(x) == 1:
         return Changes(rows.site[:0], np.empty((0, 4)), np.empty(0))
-    lam = _CLOSE * min(tau, 1.0 - tau) * float(rows.weight.mean())
-    levels = fit_steps(rows.site, rows.y, rows.weight, tau, lam, lam)
-
+    levels = _close_steps(rows, tau)
     low, centre, high = np.quantile(levels, [0.01, 0.5, 0.99])
     rounding = max(1e-9 * (high - low) + 256.0 * EPSILON * max(-low, high), 1e-200)
     # Exact steps between whole numbers are not rounded noise.
@@ -56,9 +59,12 @@ def find_changes(x: Floats, rows: Rows, tau: float, order: int, strictness: floa
     evidence = found.evidence()
     is_clear = _is_clear(found, strictness * evidence)
     given = found.edges[np.r_[True, is_clear, True]]
+    widenings, firmness = _changes_in_spread(found, given, strictness)
+    given = np.union1d(given, widenings)
     unclear = evidence[~is_clear]
     is_moving = len(unclear) > 0 and (found.leaves_independent_noise or unclear.max() > _FIRM)
     edges, gains = large_moves(context.sample(order), given, strictness, is_moving)
+    gains[edges.searchsorted(widenings) - 1] = firmness
 
     def described(segments: Segments, is_chosen: Flags, evidence: Floats) -> Changes:
         chosen, exact = np.flatnonzero(is_chosen), segments.sample._replace(y=rows.y)
@@ -73,6 +79,36 @@ def find_changes(x: Floats, rows: Rows, tau: float, order: int, strictness: floa
     moves = described(Segments(context, order, edges), gains > 0.0, gains)
     rising = np.argsort(np.append(breaks.sites, moves.sites))
     return Changes(*(np.concatenate(both)[rising] for both in zip(breaks, moves, strict=True)))
+
+
+def _close_steps(rows: Rows, tau: float) -> Floats:
+    lam = _CLOSE * min(tau, 1.0 - tau) * float(rows.weight.mean())
+    return fit_steps(rows.site, rows.y, rows.weight, tau, lam, lam)
+
+
+def _changes_in_spread(found: Segments, known: Ints, strictness: float) -> tuple[Ints, Floats]:
+    """The rows, apart from those `known`, where an outer level steps away from the median.
+
+    On a trend, few rows cannot tell such a step from a bend. All the rows show the trend.
+    """
+    context, none = found.context, (known[:0], np.empty(0))
+    x, rows, tau = context.x, context.rows, context.tau
+    if min(tau, 1.0 - tau) > _OUTER:
+        return none
+    blocks = np.union1d(x.searchsorted(x[:-_BLOCK:_BLOCK]), found.edges)
+    median = fit_curve(context.sample(2)._replace(tau=0.5), blocks)
+    if context.noise.inflation(median) > _MISSED:
+        return none
+    rest = replace(rows, y=rows.y - median)
+    sites = np.flatnonzero(np.diff(_close_steps(rest, tau))) + 1
+    steps = _segments(Context(x, rest, tau, context.rounding, strictness), 1, sites)
+    evidence, cuts, lengths = steps.evidence(), steps.edges[1:-1], np.diff(steps.edges)
+    after = known.searchsorted(cuts)
+    apart = np.minimum(known[after] - cuts, cuts - known[after - 1])
+    is_new = _is_clear(steps, strictness * evidence) & (
+        4 * apart > np.minimum(lengths[:-1], lengths[1:])
+    )
+    return cuts[is_new], evidence[is_new]
 
 
 def _segments(context: Context, order: int, sites: Ints) -> Segments:
