@@ -1,27 +1,17 @@
-"""Baselines, change points, outliers and many series."""
+"""Change points, outliers and many series."""
 
+import gzip
+import json
 import os
 import threading
-import warnings
 from contextlib import contextmanager
 
 import numpy as np
-import pandas as pd
 from measure import DATA, best_time, header, once, row, show
 from scipy.signal import lfilter
 
 import qtrend as qt
 
-BACKGROUNDS = {
-    "fluorescence": lambda t: 40 / (1 + 4 * t) + 8 * t**2,
-    "halo": lambda t: 10 + 15 / (1 + ((t - 0.3) / 0.2) ** 2),
-    "drift": lambda t: 15 + 4 * np.cos(10 * t) + 6 * np.tanh(6 * t - 4),
-}
-PEAKS = {
-    "8 Gaussian": (8, 0.01, lambda u: np.exp(-u * u / 2)),
-    "40 Gaussian": (40, 0.004, lambda u: np.exp(-u * u / 2)),
-    "8 Lorentzian": (8, 0.005, lambda u: 1 / (1 + u * u)),
-}
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),
     "Cauchy": lambda rng, n: rng.standard_cauchy(n),
@@ -34,82 +24,53 @@ NOISES = {
 }
 
 
-def spectra(n, peaks, noise):
-    """One spectrum on each background, with that background."""
-    rng, t = np.random.default_rng(1), np.linspace(0, 1, n)
-    count, widest, shape = PEAKS[peaks]
-    for background in BACKGROUNDS.values():
-        places, widths = rng.uniform(0.05, 0.95, count), widest * rng.uniform(0.3, 1, count)
-        clean = background(t) + shape((t[:, None] - places) / widths) @ 10 ** rng.uniform(
-            0.5, 2, count
-        )
-        y = rng.poisson(20 * clean) / 20 if noise == "counts" else rng.normal(clean, noise)
-        yield y, background(t)
+def f1_score(found, annotations):
+    """A change matches at most one annotation, within 5 rows. Row 0 counts as a change."""
+
+    def matches(marked):
+        free = set(found)
+        for each in sorted(marked):
+            nearest = min(sorted(free), key=lambda change: abs(change - each), default=np.inf)
+            if abs(nearest - each) <= 5:
+                free.remove(nearest)
+        return len(found) - len(free)
+
+    precision = matches(set().union(*annotations)) / len(found)
+    recall = np.mean([matches(marked) / len(marked) for marked in annotations])
+    return 2 * precision * recall / (precision + recall)
 
 
-def best_tuned(method, y, truth, settings):
-    """The least error over `settings`, and the time of that one call."""
-    with warnings.catch_warnings(action="ignore"):
-        errors = [np.sqrt(np.mean((method(y, **each)[0] - truth) ** 2)) for each in settings]
-        return min(errors), once(lambda: method(y, **settings[np.argmin(errors)]))[0]
+def covering(found, annotations, n):
+    """Each annotated segment's best Jaccard overlap with one that was found, by its length."""
+    ours, shares = np.array([*found, n]), []
+    for marked in annotations:
+        theirs = np.array([*marked, n])[:, None]
+        both = np.minimum(theirs[1:], ours[1:]) - np.maximum(theirs[:-1], ours[:-1])
+        either = np.maximum(theirs[1:], ours[1:]) - np.minimum(theirs[:-1], ours[:-1])
+        shares.append((both / either).max(axis=1) @ np.diff(theirs[:, 0]) / n)
+    return np.mean(shares)
 
 
-def simulated_baselines(largest):
-    try:
-        from pybaselines import Baseline
-    except ImportError:
-        print("\npybaselines is not installed.")
+def annotated_changes(largest):
+    if not (path := DATA / "yardsticks" / "changes.json.gz").exists():
+        print("\nThe annotated series are absent.")
         return
-    grids = {
-        "arpls": [{"lam": lam} for lam in 10 ** np.arange(4, 13, 0.5)],
-        "irsqr": [{"lam": 10.0**k, "quantile": q} for k in range(2, 8) for q in (0.05, 0.2, 0.4)],
-    }
-    cases = [(1000, peaks, noise) for peaks in PEAKS for noise in (0.1, 1, "counts")]
-    header("n", "Peaks", "Noise", "qtrend", *grids)
-    for n, peaks, noise in [*cases, (20_000, "8 Gaussian", 1)]:
-        if n > largest:
-            continue
-        results, peer = [], Baseline(np.arange(n))
-        for y, truth in spectra(n, peaks, noise):
-            seconds, curve = best_time(lambda y=y: qt.baseline(y, window=len(y) / 10).baseline)
-            theirs = [best_tuned(getattr(peer, name), y, truth, grids[name]) for name in grids]
-            results.append([(np.sqrt(np.mean((curve - truth) ** 2)), seconds), *theirs])
-        cells = [f"{error:.3f} in {show(seconds)}" for error, seconds in np.mean(results, axis=0)]
-        row(f"{n:,}", peaks, noise, *cells)
-
-
-def real_baselines(largest):
-    def raman(**layout):
-        return lambda path: np.loadtxt(path, encoding="latin-1", **layout).T[::-1]
-
-    def indexed(**layout):
-        return lambda path: (table := pd.read_csv(path, index_col=0, **layout), table.index)
-
-    header("Data", "Series", "Rows", "Window", "Time")
-    for name, read, window in [
-        ("spod_day.csv.gz", indexed(parse_dates=True), "10min"),
-        ("xrd_indium_oxide.csv", indexed(), 3),
-        ("maldi_milk_spectra.csv.gz", indexed(), 2000),
-        ("as-saved/ac8014.txt", raman(), 1000),
-        ("as-saved/r010.txt", raman(), 700),
-        ("as-saved/LS4.txt", raman(skiprows=19, max_rows=3988), 400),
-        ("ecg_mitbih_100.csv.gz", lambda path: (pd.read_csv(path), None), 200),
-    ]:
-        if not (DATA / name).exists():
-            continue
-        y, x = read(DATA / name)
-        if len(y) <= largest:
-            seconds, _ = best_time(
-                lambda y=y, x=x, w=window: qt.baseline(y, x=x, window=w).corrected
-            )
-            row(name, np.size(y) // len(y), f"{len(y):,}", window, show(seconds))
+    header("Series", "Rows", "Changes", "qtrend", "Binary segmentation", "No changes")
+    scores = []
+    for name, series in json.loads(gzip.decompress(path.read_bytes())).items():
+        y, marks = series["y"], [sorted({0, *each}) for each in series["annotations"]]
+        found = [0, *qt.trend_filter(y).changepoints()]
+        ours, none = ((f1_score(c, marks), covering(c, marks, len(y))) for c in (found, [0]))
+        scores.append([ours, (series["binseg"]["f1"], series["binseg"]["cover"]), none])
+        row(name, len(y), len(found) - 1, *(f"{a:.2f}, {b:.2f}" for a, b in scores[-1]))
+    row("**Mean**", "", "", *(f"**{a:.3f}, {b:.3f}**" for a, b in np.mean(scores, axis=0)))
 
 
 def change_counts(largest):
     def found(noise, n, height, order, seed):
         y = noise(np.random.default_rng(100 + seed), n)
         y = y + height * np.repeat([0, 1, 0], [3 * n // 10, 3 * n // 10, 4 * n // 10])
-        return qt.trend_filter(y, order=order).changepoints()
+        return qt.trend_filter(y, order=order, lam=np.inf).changepoints()
 
     def is_right(changes, n):
         return len(changes) == 2 and abs(changes - [0.3 * n, 0.6 * n]).max() <= 5 + n / 100
@@ -125,22 +86,42 @@ def change_counts(largest):
         row(name, *cells)
 
 
+def outlier_counts(largest):
+    bands = [0.25, 0.75], [0.05, 0.95], [0.01, 0.99]
+    header("n", *(f"τ = {low}, {high}" for low, high in bands))
+    for n in 20, 50, 150, 1000:
+        cells = []
+        for tau in bands:
+            found = false = 0
+            for seed in range(40):
+                rng = np.random.default_rng(100 + seed)
+                y, spike = rng.normal(size=n) + np.sin(np.arange(n) / n * 6), rng.integers(n)
+                y[spike] += 12 * (-1) ** seed
+                flags = qt.trend_filter(y, tau=tau).outliers()
+                found, false = found + flags[spike], false + flags.sum() - flags[spike]
+            cells.append(f"{found} found, {false} false")
+        row(f"{n:,}", *cells)
+
+
 def change_and_outlier_times(largest):
-    header("n", "Order", "Fit", "`changepoints()`", "Of 19", "Band", "`outliers()`", "Of 20")
+    header("n", "Order", "Steps", "Of 19", "On a slope", "Of 19", "`outliers()`", "Of 20")
     for n in [each for each in (1000, 100_000, 1_000_000) if each <= largest]:
-        rng = np.random.default_rng(0)
-        noise = rng.normal(size=n)
+        rng, t = np.random.default_rng(0), np.arange(n)
+        noise, timed = rng.normal(size=n), best_time if n < 1_000_000 else once
         steps = noise + np.repeat(rng.choice([-3, 3], 20).cumsum(), n // 20)
-        spiky = noise + 3 * np.sin(np.arange(n) / n * 12) + 12 * (np.arange(n) % (n // 20) == 9)
+        spiky = noise + 3 * np.sin(t / n * 12) + 12 * (t % (n // 20) == 9)
         for order in 1, 2:
-            timed = best_time if n < 1_000_000 else once
-            fitting, fit = timed(lambda y=steps, r=order: qt.trend_filter(y, order=r))
-            banding, fits = timed(
-                lambda y=spiky, r=order: qt.trend_filter(y, order=r, tau=[0.05, 0.95])
-            )
-            (finding, changes), (flagging, flags) = timed(fit.changepoints), timed(fits.outliers)
-            cells = show(finding), len(changes), show(banding), show(flagging), flags.sum()
-            row(f"{n:,}", order, show(fitting), *cells)
+            cells = []
+            for y in [steps, steps + 100 * t / n][:order]:
+                seconds, changes = timed(qt.trend_filter(y, order=order).changepoints)
+                cells += [show(seconds), len(changes)]
+            # Flags are remembered, so only a fit's first call shows their cost.
+            bands = [
+                qt.trend_filter(spiky, order=order, tau=[0.05, 0.95])
+                for _ in range(1 + (n == 1000))
+            ]
+            seconds, flags = [once(band.outliers) for band in bands][-1]
+            row(f"{n:,}", order, *[*cells, "", ""][:4], show(seconds), flags.sum())
 
 
 def noisy_waves(count, n, seed=0):
@@ -222,9 +203,9 @@ def through_xarray(largest):
 
 
 SECTIONS = [
-    simulated_baselines,
-    real_baselines,
+    annotated_changes,
     change_counts,
+    outlier_counts,
     change_and_outlier_times,
     cores,
     through_xarray,

@@ -12,7 +12,5 @@ if __name__ == "__main__":
     y = np.repeat([0, 3, 1, 9, 1], [300, 200, 250, 15, 235]) + rng.standard_t(3, 1000)
     fit = qt.trend_filter(y, order=1)
     ax, changes = fit.plot(), fit.changepoints()
-    for change in changes:
-        ax.axvline(change, color="C3", linewidth=0.8, linestyle="--")
     ax.set_title(f"{len(fit.knots)} knots, {len(changes)} change points", loc="left")
     plt.savefig(Path(__file__).with_suffix(".png"), dpi=80)

@@ -14,6 +14,5 @@ if __name__ == "__main__":
     values[[285, 420, 690, 830]] += [9, 28, -26, 12]
     y = pd.Series(values, pd.date_range("2026-03-02", periods=864, freq="5min"), name="latency")
     fits = qt.trend_filter(y, tau=[0.05, 0.5, 0.95])
-    flagged = y[fits.outliers()]
-    fits.plot().plot(flagged.index, flagged, "o", color="C3", markerfacecolor="none")
+    fits.plot()
     plt.savefig(Path(__file__).with_suffix(".png"), dpi=80)

@@ -11,8 +11,10 @@ from qtrend._trend.curves import Curves, pose
 from qtrend._trend.spikes import Neighbours, rounding_step
 
 _PINCHED, _PREDICTED = 0.7, 1.2
-"""The least width, in those of the noise between neighbours: where the band was fitted, and where
-it is a prediction, whose own error counts too."""
+"""The least width, in those of the noise between neighbours: for a stiff band, and for one that
+is a prediction or follows the noise, whose own error counts too."""
+_OVERFIT = 0.15
+"""Curves through this share of the rows follow the noise."""
 _PULLED, _FAR_PULLED = 0.25, 2.0
 """In widths: a curve that rows moved by this much was shaped by them, or may hide others."""
 _PRIED_OPEN = 1.5
@@ -36,7 +38,9 @@ def flag_rows(curves: Curves, fence: float | None) -> Flags:
     is_mended = band.is_mended[site]
     for edge, mended in zip((low, high), band.edges, strict=True):
         edge[is_mended] = np.interp(series.positions[is_mended], series.x, mended)
-    least = band.least(np.where(band.is_mended, _PREDICTED, _PINCHED))[site]
+    freedom = (curves.trends[0].freedom + curves.trends[-1].freedom) / len(series.rows.y)
+    share = np.interp(freedom, [0.0, _OVERFIT], [_PINCHED, _PREDICTED])
+    least = band.least(np.where(band.is_mended, _PREDICTED, float(share)))[site]
     fence = band.usual if fence is None else fence
     flags = _beyond(series.y, low, high, least, fence)
     is_spike = band.spikes(fence)
@@ -201,7 +205,9 @@ class _Band:
         around = np.clip(sites + np.arange(-1, 2)[:, None], 0, len(low) - 1)
         low[sites] = np.clip(near.lines[0, sites], low[around].min(axis=0), low[sites])
         high[sites] = np.clip(near.lines[1, sites], high[sites], high[around].max(axis=0))
-        return others
+        # Beyond the other rows, the last piece may be a poorer guide than its end.
+        ends = others[:, series.x.searchsorted(series.x.clip(problem.x[0], problem.x[-1]))]
+        return np.array([np.minimum(low, ends[0]), np.maximum(high, ends[1])])
 
     def _bridge(self, wide: float) -> None:
         """The curves also follow a burst of outliers. There, the band on either side counts."""

@@ -18,6 +18,10 @@ NOISES = {
 T = np.arange(1000)
 
 
+def changes(y, **options):
+    return qt.trend_filter(y, lam=np.inf, **options).changepoints()
+
+
 @pytest.mark.parametrize("order", [1, 2, 3, 4])
 @pytest.mark.parametrize("tau", [0.05, 0.5, 0.8])
 def test_a_segment_gets_its_best_polynomial(rng, order, tau):
@@ -122,53 +126,71 @@ def test_copy_number_changes_are_found_short_and_tall_or_long_and_shallow(data_f
     assert_allclose(shallow.changepoints(), [538], atol=6)
 
 
-@pytest.mark.parametrize("tau", [[0.25, 0.75], [0.95, 0.5, 0.05]])
-def test_spikes_are_outliers_by_the_local_spread(rng, tau):
-    scale = np.geomspace(0.2, 2, 1000)
-    y = pd.Series(5 * np.sin(T / 80) + scale * rng.normal(size=1000), index=T[::-1])
-    spikes = [0, 200, 500, 900]
-    y.iloc[spikes] += 12 * scale[spikes] * [1, 1, -1, 1]
-    y.iloc[7] = np.nan
-    flags = qt.trend_filter(y, tau=tau).outliers()
-    pd.testing.assert_series_equal(flags, pd.Series(np.isin(T, spikes), y.index))
+@pytest.mark.parametrize(("tau", "order"), [(0.5, 2), (0.1, 3)])
+def test_a_long_segment_gets_all_but_its_best_polynomial(rng, tau, order):
+    x = np.linspace(0, 1, 6000)
+    y = 5 * x + (1 + x) * rng.standard_t(3, 6000)
+    curve = fit_curve(Sample(x, y, np.ones(6000), tau, order), np.array([0, 6000]))
+    least = qt.trend_filter(y, tau=tau, order=order, lam=np.inf).loss
+    assert check_loss(y, curve, tau) == pytest.approx(least, abs=0.1)
 
 
-def test_the_fence_is_in_widths_of_the_band(rng):
-    y = rng.standard_t(3, 1000)
-    fits = qt.trend_filter(y, tau=[0.25, 0.75], order=1, lam=1e6)
-    low, high = fits.fitted[0]
-    for fence in 0, 1.5, 3:
-        reach = fence * (high - low)
-        assert_array_equal(fits.outliers(fence=fence), (y < low - reach) | (y > high + reach))
+@pytest.mark.parametrize("noise", [0, 1e-4, 1e-2])
+def test_a_smooth_curve_has_no_changes_but_a_step_on_it_is_one(rng, noise):
+    t = T / 1000
+    for curve in np.exp(3 * t) / 10, np.sin(11 * t), np.tanh(6 * t - 2), np.sin(70 * t):
+        assert len(changes(curve + noise * rng.normal(size=1000))) == 0
+    assert_array_equal(changes(np.sin(11 * t) + (T >= 400) + noise * rng.normal(size=1000)), [400])
 
 
-def test_a_burst_that_pries_the_band_open_is_still_flagged(rng):
-    y = rng.normal(size=1000)
-    y[-10:] = 15 * (-1) ** T[:10]
-    fits = qt.trend_filter(y, tau=[0.05, 0.95], lam=3)
-    assert np.ptp(fits.fitted[-3]) > 20
-    assert_array_equal(np.flatnonzero(fits.outliers()), T[-10:])
+def test_a_crash_is_a_change_in_a_wandering_series(rng):
+    for _ in range(5):
+        walk = rng.normal(size=1000).cumsum() - np.interp(T, [600, 612, 800], [0, 90, 0])
+        found = changes(walk)
+        assert abs(found - 606).min() <= 10
+        assert len(found) <= 6
 
 
-def test_a_band_of_no_width_flags_neither_rounding_nor_the_next_value(rng):
-    assert not qt.trend_filter(0.1 * T, tau=[0.25, 0.75]).outliers().any()
-    y = rng.choice([19, 20, 21], 1000, p=[0.1, 0.8, 0.1])
-    y[50] = 40
-    assert np.flatnonzero(qt.trend_filter(y, tau=[0.25, 0.75]).outliers()).tolist() == [50]
+def test_the_oil_crash_of_2008_is_a_change(data_file):
+    path = data_file("as-saved/Europe_Brent_Spot_Price_FOB_Daily.csv")
+    found = changes(pd.read_csv(path, skiprows=4, index_col=0, parse_dates=True).iloc[:, 0])
+    assert ((found > "2008-07") & (found < "2009-01")).any()
+    assert len(found) <= 5
 
 
-def test_outliers_need_a_band_and_a_fence():
-    with pytest.raises(ValueError, match="fit two levels"):
-        qt.trend_filter(T, tau=[0.5], lam=1).outliers()
-    with pytest.raises(ValueError, match="fence is -1"):
-        qt.trend_filter(T, tau=[0.1, 0.9], lam=1).outliers(fence=-1)
+def test_a_sawtooth_is_a_cycle_and_a_square_wave_is_steps(rng):
+    noise = 0.3 * rng.normal(size=1000)
+    assert len(changes(T % 25 / 5 + noise)) == 0
+    assert_array_equal(changes(T // 25 % 2 * 5 + noise), T[25::25])
 
 
-@pytest.mark.parametrize("tau", [[0.25, 0.75], [0.05, 0.5, 0.95], [0.01, 0.99]])
-def test_the_server_events_are_flagged_and_nothing_else(data_file, tau):
-    path = data_file("nab_ec2_request_latency.csv")
-    y = pd.read_csv(path, index_col="timestamp", parse_dates=True)["value"]
-    events = pd.to_datetime(["2014-03-14 09:06", "2014-03-18 22:41", "2014-03-21 03:01"])
-    flagged = y.index[qt.trend_filter(y, tau=tau).outliers()]
-    assert events.isin(flagged).all()
-    assert all(abs(events - each).min() <= pd.Timedelta("40min") for each in flagged)
+@pytest.mark.parametrize("slope", [0, 0.01])
+def test_many_small_steps_are_found_in_a_long_series(rng, slope):
+    t = np.arange(20_000)
+    y = np.repeat(rng.choice([-4, 4], 100).cumsum(), 200) + slope * t + rng.normal(size=len(t))
+    assert_allclose(changes(y), t[200::200], atol=3)
+
+
+def test_a_change_in_spread_is_found_on_a_trend_and_only_in_its_own_tail(rng):
+    noise = rng.normal(size=1000)
+    y = T / 100 + noise * np.where((T >= 500) & (noise > 0), 3, 1)
+    assert_allclose(changes(y, tau=0.9), [500], atol=40)
+    assert len(changes(y, tau=0.1)) == 0
+
+
+def test_the_table_gives_the_segments_on_either_side(rng):
+    x = 7 + 3.0 * T
+    y = np.where(T < 400, 10 + 0.02 * T, 40 - 0.03 * T) + 0.1 * rng.normal(size=1000)
+    fit = qt.trend_filter(y, x=x, lam=np.inf)
+    (row,) = fit.changes().itertuples()
+    assert row.x == x[400]
+    assert_allclose([row.level_before, row.level_after], [17.98, 28], atol=0.05)
+    assert_allclose([row.slope_before, row.slope_after], [0.02 / 3, -0.01], rtol=0.02)
+    assert row.evidence > 10
+
+
+def test_the_table_gives_counts_without_their_dither_and_may_be_empty(rng):
+    table = qt.trend_filter(rng.poisson(np.where(T < 300, 3, 20)), lam=1).changes()
+    assert table.iloc[:, :5].to_numpy().tolist() == [[300, 3, 20, 0, 0]]
+    empty = qt.trend_filter(rng.normal(size=50), lam=1).changes()
+    assert (len(empty), list(empty)) == (0, list(table))
