@@ -33,6 +33,25 @@ class Plan(Protocol[Result_co]):
     def fit(self, series: Series) -> Result_co: ...
 
 
+class _Attributes(Mapping[Hashable, Any]):
+    """One attribute of each result, read only when asked for, so that no second copy piles up."""
+
+    def __init__(self, results: Mapping[Hashable, Any], attribute: str) -> None:
+        self._results, self._attribute = results, attribute
+
+    def __getitem__(self, name: Hashable) -> Any:
+        return getattr(self._results[name], self._attribute)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._results
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+
 class Many(Mapping[Hashable, Result]):
     """The result for each series that could be fitted, by name.
 
@@ -49,8 +68,7 @@ class Many(Mapping[Hashable, Result]):
         self._results, self.failures, self._layout, self._taus = results, failures, layout, taus
 
     def _join(self, attribute: str) -> Any:
-        values = {name: getattr(result, attribute) for name, result in self._results.items()}
-        return self._layout.join(values, self._taus)
+        return self._layout.join(_Attributes(self._results, attribute), self._taus)
 
     def __getitem__(self, name: Hashable) -> Result:
         if name in self.failures:

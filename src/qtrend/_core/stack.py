@@ -29,6 +29,13 @@ class ArrayLayout:
             by_series[name] = each
         return joined
 
+    def one_each(self, numbers: Mapping[Any, float]) -> Any:
+        """A number for each series, or NaN: laid out like y, less the axis that they run along."""
+        joined = np.full(self.shape[: self.axis] + self.shape[self.axis + 1 :], np.nan)
+        for name, number in numbers.items():
+            joined[name] = number
+        return joined
+
 
 @dataclass(frozen=True)
 class TableLayout:
@@ -57,6 +64,10 @@ class TableLayout:
         table = pd.DataFrame(joined.reshape(self.length, -1), self.index, names, copy=False)
         return table.T if self.axis else table
 
+    def one_each(self, numbers: Mapping[Any, float]) -> Any:
+        joined = np.array([numbers.get(name, np.nan) for name in self.names])
+        return Container(None if self.index is None else self.names).wrap(joined)
+
 
 @dataclass(frozen=True)
 class MappingLayout:
@@ -69,6 +80,9 @@ class MappingLayout:
             blank = np.full(length if taus is None else (length, len(taus)), np.nan)
             joined[name] = self.containers[name].wrap(np.asarray(values.get(name, blank)), taus)
         return joined
+
+    def one_each(self, numbers: Mapping[Any, float]) -> Any:
+        return {name: numbers.get(name, np.nan) for name in self.lengths}
 
 
 Layout = ArrayLayout | TableLayout | MappingLayout

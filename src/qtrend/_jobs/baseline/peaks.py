@@ -1,79 +1,69 @@
-"""What a baseline needs to know: how stiff to be for a peak width, and where the peaks are.
-
-The constants were set by simulation; `benchmarks/jobs.py` checks them on other spectra.
-"""
-
-import math
+"""The noise of a corrected series, and the peaks that stand clear of it."""
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.signal import find_peaks
 
-from qtrend._core.arrays import EPSILON, Flags, Floats, sum_by
-from qtrend._core.problem import Rows
-from qtrend._core.series import usual_step
-from qtrend._select.local import local_mean
-from qtrend._select.noise import resolution
+from qtrend._core.arrays import Flags, Floats, Ints
 
-_MARGINS = (1.5, 3.0, 10.0, 60.0)
-"""For each order. A flat-topped peak is ignored at any tau up to 0.5 from 1, 2, 8.1 and 49."""
-HIGHEST_ORDER = len(_MARGINS)
-_PARTS = 10.0
-"""Peaks are looked for in averages over this fraction of the window."""
+_MEAN_SIZE = 0.7979
+"""The mean of |N(0, 1)|."""
+_CLEAR = 5.0
+"""In deviations. Normal noise rises this far above 0 once in three million rows."""
+_PROMINENT = 7.0
+"""How far a summit must rise above its saddle, which the noise lowers too."""
 
 
-def lam_for_width(width: float, density: float, tau: float, order: int) -> float:
-    """The lam at which following a peak this wide costs more than it gains, at any height.
+def deviation(quiet: Floats) -> float:
+    """That of rows without peaks. Unlike a median, a mean size sees noise that is mostly ties."""
+    sizes = np.abs(quiet - np.median(quiet)) if len(quiet) else np.zeros(1)
+    return float(np.minimum(sizes, 5.0 * sizes.mean()).mean() / _MEAN_SIZE)
 
-    `density` is the weight per unit of x.
+
+def local_deviation(x: Floats, y: Floats, is_quiet: Flags, width: float) -> Floats:
+    """At each row, from blocks of quiet rows that are about a window long."""
+    rows = np.flatnonzero(is_quiet)
+    if len(rows) == 0:
+        return np.zeros(len(x))
+    count = min(len(rows) // 100, int((x[-1] - x[0]) / width), 1000)
+    blocks = np.array_split(rows, max(count, 1))
+    sizes = np.array([deviation(y[block]) for block in blocks])
+    middles = [x[block[len(block) // 2]] for block in blocks]
+    local: Floats = np.interp(x, middles, np.maximum(sizes, np.median(sizes) / 2.0))
+    return local
+
+
+def find_extents(
+    x: Floats, y: Floats, is_quiet: Flags, width: float, rounding: float
+) -> tuple[Ints, Ints]:
+    """The first and last row of each peak: where it meets the baseline, or its neighbour.
+
+    Narrow peaks are looked for in the rows, and then broader ones in ever longer means of them.
     """
-    bump = math.factorial(order) * 2.0 ** (2 * order - 1)
-    return _MARGINS[order - 1] * tau * density * width**order / bump
-
-
-def local_density(x: Floats, rows: Rows, width: float) -> Floats:
-    """The weight per unit of x around each site. Steps longer than half the `width` are gaps."""
-    steps = np.diff(x, prepend=-np.inf, append=np.inf)
-    steps[steps > width / 2.0] = usual_step(x)
-    lengths = _near(x, (steps[1:] + steps[:-1]) / 2.0, width)
-    weights = sum_by(rows.site, rows.weight)
-    return np.maximum(_near(x, weights, width), weights) / lengths
-
-
-def under_peaks(x: Floats, rows: Rows, heights: Floats, tau: float, width: float) -> Flags:
-    """Whether each site is under a peak, from the rows' `heights` above their `tau` quantile."""
-    step = resolution(rows.y) + 64.0 * EPSILON * float(np.median(np.abs(rows.y)))
-    # Differences see the noise grow and shrink along the series, and hardly see the peaks.
-    roughness = np.abs(np.diff(np.pad(heights, 1, "edge"), 2))
-    block = max(int(len(heights) * min(width / (x[-1] - x[0]), 1.0) / 2.0), 16)
-    scale = local_mean(roughness, block) + step / 2.0 + 1e-200
-    heights = heights / scale
-    middle, depth = _noise_band(heights, tau)
-    reach = np.maximum(depth, step / scale / 2.0) + 1e-100
-    # The clip keeps one huge spike from spoiling the running sums.
-    excess = np.clip((heights - middle) / reach, -8.0, 8.0) - 1.0
-    is_high = _near(x, sum_by(rows.site, rows.weight * excess), width / _PARTS) > 0.0
-    return _near(x, is_high.astype(np.float64), width / _PARTS) > 0.0
-
-
-def _noise_band(heights: Floats, tau: float) -> tuple[float, float]:
-    """The middle of the noise, and its distance from the 5% quantile.
-
-    Peaks spoil the upper side. So this climbs from below, for as long as there is as much just
-    above the middle as there is below it.
-    """
-    rising = np.sort(heights[:: len(heights) // 20_000 + 1])
-    rank = int(len(rising) * min(tau + 0.1, 0.5))
-    while True:
-        middle = rising[rank]
-        depth = middle - rising[rank // 2]
-        higher = int(rising.searchsorted(middle + 3.6 * depth, "right")) // 2
-        if higher <= rank:
-            return float(middle), 2.44 * float(depth)
-        rank = higher
-
-
-def _near(x: Floats, values: Floats, width: float) -> Floats:
-    """The sum of `values` over the window of this `width` around each site."""
-    totals: Floats = np.concatenate([[0.0], values.cumsum()])
-    return (
-        totals[x.searchsorted(x + width / 2.0, "right")] - totals[x.searchsorted(x - width / 2.0)]
-    )
+    is_taken, summits, span = np.zeros(len(y), np.bool_), {}, 1
+    longest = width / 6.0 * len(x) / max(x[-1] - x[0], width)
+    while span == 1 or span <= longest:
+        smooth = y if span == 1 else uniform_filter1d(y, span, mode="nearest")
+        # Measured on means of the quiet rows alone, the noise keeps its correlation.
+        calm = np.zeros(len(y))
+        calm[is_quiet] = uniform_filter1d(y[is_quiet], span)
+        noise = np.pad(local_deviation(x, calm, is_quiet, width * span**0.5) + rounding, 1, "edge")
+        padded = np.pad(smooth, 1)  # A peak that an end cuts off has a summit too.
+        tops, shape = find_peaks(padded, height=_CLEAR * noise, prominence=_CLEAR * noise)
+        feet = np.flatnonzero(padded <= noise / 4.0)
+        after = feet.searchsorted(tops)
+        for k, top in enumerate(tops.tolist()):
+            is_highest = shape["prominences"][k] > padded[top] - noise[top]
+            # Counts are noisier on a peak, so a notch must also be a tenth of its height.
+            needed = max(_PROMINENT * noise[top], 0.1 * padded[top])
+            start, end = max(feet[after[k] - 1] - 1, 0), min(feet[after[k]] - 1, len(y) - 1)
+            if (is_highest or shape["prominences"][k] > needed) and not is_taken[start:end].any():
+                summits[top - 1] = start, end
+        for start, end in summits.values():
+            is_taken[start + 1 : end] = True
+        span *= 3
+    order = sorted(summits)
+    starts, ends = np.array([summits[top] for top in order], np.int64).reshape(-1, 2).T.copy()
+    for k in np.flatnonzero(ends[:-1] > starts[1:]):
+        ends[k] = starts[k + 1] = order[k] + y[order[k] : order[k + 1]].argmin()
+    return starts, ends

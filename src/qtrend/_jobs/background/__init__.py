@@ -1,0 +1,1 @@
+"""Uneven light under the spots of an image."""
