@@ -109,15 +109,15 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
     series.write(added)
     for path, columns in tables.items():
         files.write(path, columns, series.table)
+    changes = "changepoints" in asked or None
+    series.plot(plot, results, changes=changes, **given(asked, *_DRAWN))
+    if "save" in asked:
+        _save(asked["save"], series, x)
     _summarise(series, list(results.items()))
     if "outliers" in asked:
         report.say(report.count(sum(each.sum() for each in added["_outlier"].values()), "outlier"))
-    changes = "changepoints" in asked or None
-    series.plot(plot, results, changes=changes, **given(asked, *_DRAWN))
     if plot_selection:
         report.save_selections(plot_selection, {series.title(n): r for n, r in results.items()})
-    if "save" in asked:
-        _save(asked["save"], series, x)
     series.finish()
 
 
