@@ -56,7 +56,7 @@ def decompose(
     x, weights
         As for `trend_filter`. The steps may be uneven.
     period
-        A length in x, a duration such as ``"1D"`` or ``"7D"``, ``"year"``, a list of those, or None.
+        A length in x, a duration such as ``"1D"`` or ``"7D"``, ``"year"``, a list of those or None.
         ``"auto"`` looks for them, and may find none. Days and weeks follow the wall clock.
     covariates
         A table with a row for each of y, whose columns become terms as those of `additive` do.

@@ -78,6 +78,7 @@ class _Decomposed(_Shared):
         self._seasons, self._taus = seasons, self.tau if np.ndim(self.tau) else None
         self.periods = [cycle.period(seasons.axis) for cycle in seasons.cycles]
         self.x_name, self.x_unit = seasons.series and seasons.series.x_name, seasons.axis.unit
+        self.transform = self._model.transform.name
         self.kinds = {spec.name: self.kinds[spec.name] for spec in seasons.covariates}
         self.names = list(self.kinds) if self.kinds and self._model.is_named else None
 
@@ -180,6 +181,8 @@ class Decomposition(_Decomposed, AdditiveFit):
         A `Term` for ``"trend"``, each period and each covariate. All but the trend have mean 0.
     periods
         Those given or found: lengths in x, or durations if x holds times.
+    transform
+        As given. The terms add up on its scale.
     x_name, x_unit
         The name of x, and for times the `pandas.Timedelta` that counts as 1.
     """

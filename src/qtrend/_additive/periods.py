@@ -101,7 +101,7 @@ class _Search:
         return False
 
     def _views(self) -> Iterator[Floats]:
-        """With its extremes drawn in, since outliers hide lines; then as it is, for short pulses."""
+        """With its extremes drawn in, since outliers hide lines; then as it is, for pulses."""
         rest = self._y - self._slow
         low, high = np.quantile(rest, [0.1, 0.9])
         drawn_in = np.clip(rest, low - 0.25 * (high - low), high + 0.25 * (high - low))

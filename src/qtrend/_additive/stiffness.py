@@ -13,6 +13,8 @@ from qtrend._trend.function import TrendPlan
 from qtrend._trend.problem import TrendProblem
 
 _SAMPLED_SITES = 4000
+_MARGIN = 4.0 / 3.0
+"""Near its ends a trend bends more freely, and its last slope must not be that of one odd turn."""
 _MOST_ROWS = 80_000
 """Beyond this, a season's lam is chosen on some of its turns."""
 _MANY_ROWS = 3000
@@ -60,16 +62,16 @@ class Stiffness:
         y = self._adjusted if into is None else np.where(into < 0, np.nan, self._adjusted[into])
         chosen = TrendPlan(tau, self._order).fit(series.with_rows(y, series.weights)).lam
         weight = float(series.rows.weight.sum())
-        return max(float(chosen), stiff_lam(series.x, weight, self._longest, self._order, tau))
+        return max(float(chosen), stiff_lam(series.x, weight, _MARGIN * self._longest, self._order, tau))
 
     def season_lams(self, tau: float) -> list[float]:
         lams = {k: season.lam(tau) for k, season in self._seasons.items()}
-        # A week can draw the same day seven times. The day's own term must be the cheaper way.
+        # A week can draw the same day seven times. The day's own term must be far the cheaper way.
         for short, inner in reversed(self._seasons.items()):
             for long, outer in self._seasons.items():
                 times = outer.length / inner.length
                 if times > 1.5 and abs(times - round(times)) < 1e-6 and inner.order == outer.order:
-                    lams[short] = min(lams[short], 0.7 * times * lams[long])
+                    lams[short] = min(lams[short], 0.5 * math.sqrt(times) * lams[long])
         return [lams[k] for k in sorted(lams)]
 
 

@@ -4,17 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from qtrend._additive.cycles import Cycle
 from qtrend._additive.decompose import DecomposePlan
+from qtrend._additive.decomposition import Decomposition
 from qtrend._additive.stiffness import stiff_lam
 from qtrend._core.arrays import Floats
 from qtrend._core.many import OnFailure, fit_each
 from qtrend._core.options import read_number
 from qtrend._core.series import Positions, Series, read_series, usual_step
 from qtrend._core.stack import is_stack, read_stack
+from qtrend._core.transform import Transform
 from qtrend._jobs.anomalies.result import Anomalies, ManyAnomalies
 from qtrend._jobs.anomalies.scores import score_rows
 
 _FEWEST_ROWS = 8
+_GROWTH, _CLEARLY = 1.2, 0.8
+"""Where the trend changes by this factor, a fit to log y wins if it leaves this share as much."""
 _LONGEST_EVENT, _ROWS_IN_EVENT = 1.0 / 16.0, 40
 """The trend follows no event as long as this share of the series, or this many rows."""
 
@@ -86,10 +91,29 @@ class _AnomalyPlan:
         rows = max(_LONGEST_EVENT * len(x), min(_ROWS_IN_EVENT, len(x) / 4.0))
         length = max([rows * usual_step(x), *(cycle.length for cycle in cycles)])
         lam = stiff_lam(x, float(series.rows.weight.sum()), length, 2)
-        (fit,) = DecomposePlan(lam={"trend": lam}).fit_cycles(series, cycles)
-        doubt = _doubt_at_ends(series, np.asarray(fit.trend), length)
-        scores = score_rows(series, np.asarray(fit.fitted), doubt)
+        fit = _expect(series, cycles, lam)
+        scale = Transform(fit.transform).unchecked
+        doubt = _doubt_at_ends(series, scale(np.asarray(fit.trend)), length)
+        scaled = series.with_rows(scale(series.y), series.weights) if fit.transform else series
+        scores = score_rows(scaled, scale(np.asarray(fit.fitted)), doubt)
         return Anomalies(series, fit, scores, self._strictness)
+
+
+def _expect(series: Series, cycles: list[Cycle], lam: float) -> Decomposition:
+    """The seasons multiply the trend if they are clearly seen to grow with it."""
+
+    def fit(transform: str | None) -> Decomposition:
+        return DecomposePlan(lam={"trend": lam}, transform=transform).fit_cycles(series, cycles)[0]
+
+    def misfit(each: Decomposition) -> float:
+        return float(np.nanquantile(np.abs(each.residuals), 0.75))
+
+    added = fit(None)
+    is_growing = np.max(added.trend) > _GROWTH * np.min(added.trend)
+    if not (cycles and is_growing and np.nanmin(series.y) > 0.0):
+        return added
+    multiplied = fit("log")
+    return multiplied if misfit(multiplied) < _CLEARLY * misfit(added) else added
 
 
 def _doubt_at_ends(series: Series, trend: Floats, length: float) -> Floats:

@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.ndimage import median_filter
 
-from qtrend._core.arrays import EPSILON, Floats
+from qtrend._core.arrays import EPSILON, Flags, Floats
 from qtrend._core.series import Series
 
 _ROW_TAIL, _RUN_TAIL = 0.002, 0.1
@@ -21,6 +21,14 @@ _SMALL_SAMPLE = 30.0
 _SHORT_RUN, _LONG_RUN = 7, 25
 _SECOND_LOOK = 1.4
 """Neighbours and short runs mostly see again what single rows show, so they need more evidence."""
+_WANDERING = 0.6
+"""Neighbours count if they cut the noise to this share. They leave 0.9 of independent noise."""
+_LEVELS, _ROWS_PER_LEVEL = 6, 150
+"""A spread measured on this many rows is right to a tenth."""
+_SWING = 4.0
+"""The level must move by this many times the noise before the noise is taken to depend on it."""
+_QUIETEST = 0.25
+"""Beside the usual spread. A series may be all but constant at its lowest level."""
 _GAP = 0.5
 """A gap this long, beside its distance from the middle, ends a tail."""
 _MOST_SPIKES, _MOST_IN_RUNS = 0.05, 0.15
@@ -43,12 +51,15 @@ def score_rows(series: Series, expected: Floats, doubt: Floats) -> Floats:
     at_sites, counts = values[middle], np.logical_or.reduceat(is_used, first)
     slack, noise = _slack(series.rows.y, expected[rising]), _unfitted(values[is_used])
 
-    scores = _Fences(noise, _ROW_TAIL, slack).score(values, doubt)
+    spread = _relative_spread(values, expected[rising], is_used, slack)
+    fences = _Fences(_unfitted((values / spread)[is_used]), _ROW_TAIL, slack)
+    scores = fences.score(values / spread, (doubt + slack * np.maximum(1.0 - spread, 0.0)) / spread)
     if counts.sum() >= 4 * _SHORT_RUN:
         # A spike on a level that wanders stands out only from its neighbours.
         alone = values - median_filter(at_sites, _SHORT_RUN, mode="nearest")[site]
-        fences = _Fences(_unfitted(alone[is_used]), _ROW_TAIL, slack)
-        scores = np.maximum(scores, fences.score(alone, 0.0) / _SECOND_LOOK)
+        if _size(alone[is_used]) + slack < _WANDERING * _size(values[is_used]):
+            fences = _Fences(_unfitted(alone[is_used]), _ROW_TAIL, slack)
+            scores = np.maximum(scores, fences.score(alone, 0.0) / _SECOND_LOOK)
 
         deviation = float(np.ptp(np.quantile(noise, [0.1, 0.9]))) / 2.56
         longer = min(_LONG_RUN, len(at_sites) // 16 * 2 + 1)
@@ -103,6 +114,25 @@ def _own(heights: Floats, slack: float, least: float, most: float) -> Floats:
     return heights
 
 
+def _relative_spread(residuals: Floats, expected: Floats, is_used: Flags, slack: float) -> Floats:
+    """Noise often grows with the level, and a spike in a quiet hour would be usual at noon."""
+    used = np.flatnonzero(is_used)
+    count = min(len(used) // _ROWS_PER_LEVEL, _LEVELS)
+    usual = _size(residuals[used])
+    if count < 2 or usual <= slack:
+        return np.ones(len(residuals))
+    groups = np.array_split(used[expected[used].argsort(kind="stable")], count)
+    levels = np.array([np.median(expected[each]) for each in groups])
+    if levels[-1] - levels[0] < _SWING * usual:
+        return np.ones(len(residuals))
+    spreads = np.array([_size(residuals[each]) for each in groups]) / usual
+    return np.interp(expected, levels, np.maximum(spreads, _QUIETEST))
+
+
+def _size(residuals: Floats) -> float:
+    return float(np.quantile(np.abs(residuals), 0.75))
+
+
 def _unfitted(residuals: Floats) -> Floats:
     """A fit passes through some rows, which says nothing of the noise unless most are like that."""
     missed = residuals[np.abs(residuals) > 1e-7 * np.quantile(np.abs(residuals), 0.9)]
@@ -116,11 +146,11 @@ def _running_median(values: Floats, width: int) -> Floats:
 
 
 def _slack(y: Floats, expected: Floats) -> float:
-    """What means nothing even without noise: one step of rounding, or a part of a row's movement."""
+    """What means nothing even without noise: a step of rounding, or part of a row's movement."""
     levels = np.unique(y)
     step = float(np.diff(levels).min()) if len(levels) > 1 else 0.0
     if len(levels) < 5:  # These may be a constant and its spikes.
         step = float(step == 1.0)
     movement = float(np.median(np.abs(np.diff(expected)))) if len(expected) > 1 else 0.0
-    rounding = 1e-9 * float(np.quantile(np.abs(expected), 0.95)) + EPSILON**8
+    rounding = 1e-9 * float(np.abs(expected).max()) + EPSILON**8
     return max(1.01 * step, 0.05 * movement, rounding)
