@@ -96,6 +96,19 @@ def million_rows(largest):
         row(f"{label}, `{suffix}`", *times, f"**{(whole - fit) / peer:.2f}**")
 
 
+def many_files(_largest):
+    header("Command", "One file", "200 files", "Each further file")
+    with TemporaryDirectory() as folder:
+        files = [Path(folder, f"{k}.txt") for k in range(200)]
+        for k, file in enumerate(files):
+            y = np.random.default_rng(k).normal(500, 9, 1024)
+            np.savetxt(file, np.column_stack([np.linspace(100, 3000, 1024), y]), "%.4f", "\t")
+        for line in "baseline --x 1 --y 2 --window 100", "despike --x 1 --y 2":
+            one = command(*line.split(), files[0], output="out/", repeats=2)
+            every = command(*line.split(), *files, output="out/")
+            row(f"`{line}`", show(one), show(every), show((every - one) / 199))
+
+
 def recorded(_largest):
     header("Data", "Command", "Time")
     for label, name, line in [
@@ -107,4 +120,4 @@ def recorded(_largest):
             row(label, f"`{line}`", show(command(*line.split(), file.resolve())))
 
 
-SECTIONS = first_run, small, million_rows, recorded
+SECTIONS = first_run, small, many_files, million_rows, recorded

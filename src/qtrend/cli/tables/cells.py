@@ -35,6 +35,8 @@ _DAY = (
     rf"|(\d\d?[-/. ]*)?{_MONTH}[-/ ]*(\d\d?,? )?\d{{2,4}}"
 )
 _TIME = re.compile(rf"([a-z]{{3,9}}day,? |[a-z]{{3}},? )?({_DAY})(,?[ t]{_CLOCK})?|{_CLOCK}")
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+"""Most cells. Trying it first halves the time that a small file takes."""
 _WITH_UNIT = re.compile(r"([-+−]?)([$€£¥₹]?) ?(.*\d)\s?([$€£%‰]|°?[^\W\d_]{0,4}(?:/[a-z]{1,3})?)")
 
 
@@ -43,13 +45,15 @@ def tidy(cell: str) -> str:
 
 
 def is_number(cell: str) -> bool:
+    if _PLAIN.fullmatch(cell):
+        return True
     cell = tidy(cell)
     return bool(NUMBER["."].fullmatch(cell) or NUMBER[","].fullmatch(cell))
 
 
 def split_unit(cell: str) -> tuple[str, str]:
     """The number and the unit of a cell such as 1.5%, -$12.30 or 20 ms; else the cell and ""."""
-    found = _WITH_UNIT.fullmatch(cell.strip())
+    found = None if _PLAIN.fullmatch(cell) else _WITH_UNIT.fullmatch(cell.strip())
     if found is None or not is_number(found[1] + found[3]) or _TIME.fullmatch(tidy(cell)):
         return cell, ""
     return found[1] + found[3], found[2] + found[4]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+import orjson
 
 from qtrend._core.arrays import Floats
 from qtrend.cli.tables.cells import DECIMAL, NUMBER, is_missing, is_number, split_unit, tidy
@@ -74,6 +75,10 @@ def _parse(table: Table, column: Column, cells: Sequence[str]) -> Floats:
     mark = table.settings.decimal or _decimal_mark(table, column, cells, text)
     other = ".,".replace(mark, "")
     if other not in text and "_" not in text and text.count("\n") == len(cells) - 1:
+        if text and not text.encode().translate(None, b"0123456789.,eE+-\n"):
+            with suppress(orjson.JSONDecodeError):  # As exact as float, and several times as fast.
+                listed = text.replace(",", ".").replace("\n", ",")
+                return np.fromiter(orjson.loads(f"[{listed}]"), float, len(cells))
         plain = cells if mark == "." else text.replace(",", ".").split("\n")
         gaps = dict.fromkeys(["", "NA", *table.settings.na], "nan")
         with suppress(ValueError):
