@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -73,6 +74,32 @@ def trends(_largest):
 
     cases = product(UNSEEN_SIGNALS, NOISES)
     coverage_table("Signal", {f"{name}, τ = {tau}": case(name, tau) for name, tau in cases})
+
+
+def terms(_largest):
+    n, tau = 1000, 0.5
+    time, growth = np.arange(n), UNSEEN_SIGNALS["growth"]
+
+    def result(term, x, truth):
+        return truth, term.predict(x), term.interval(), term.interval(simultaneous=True)
+
+    @cache
+    def fits(memory):
+        rng, found = np.random.default_rng(SEED), []
+        for _ in range(10):
+            x = rng.random(n)
+            trend, effect = growth(time / n), UNSEEN_SIGNALS["three bumps"](x)
+            season = np.exp(np.sin(time * np.pi / 12))
+            season, effect = season - season.mean(), effect - effect.mean()
+            y = trend + season + effect + noise(rng, tau, memory, n)
+            fit = qt.decompose(y, period=24, covariates=pd.DataFrame({"x": x}), tau=tau)
+            truths = {"trend": (time, trend), 24: (time, season), "x": (x, effect)}
+            found.append([result(fit.terms[name], *each) for name, each in truths.items()])
+        return found
+
+    labels = "Trend (growth)", "Season of 24", "Covariate (three bumps)"
+    cases = {name: lambda m, k=k: [each[k] for each in fits(m)] for k, name in enumerate(labels)}
+    coverage_table("Term", cases)
 
 
 def peers(_largest):
@@ -155,4 +182,4 @@ def forecasts(_largest):
             forecast_row(f"{label}, decomposed", y, fit, season, 50)
 
 
-SECTIONS = trends, peers, cost, forecasts
+SECTIONS = trends, terms, peers, cost, forecasts
