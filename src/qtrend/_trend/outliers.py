@@ -129,8 +129,9 @@ class _Band:
         is_loose = (high - low > _LOOSE * width) & (np.bincount(rows.site) == 1)
         floor = np.minimum(np.minimum(low, near.between) - fence * width, near.low)
         ceiling = np.maximum(np.maximum(high, near.between) + fence * width, near.high)
-        flags: Flags = (rows.y < floor[rows.site]) | (rows.y > ceiling[rows.site])
-        return flags & is_loose[rows.site]
+        is_beyond = (rows.y < floor[rows.site]) | (rows.y > ceiling[rows.site])
+        flags: Flags = is_beyond & is_loose[rows.site]
+        return flags
 
     def stretches(self) -> Floats:
         """The mended sites, in few enough runs to be saved."""

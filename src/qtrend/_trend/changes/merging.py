@@ -196,7 +196,8 @@ class Segments:
             is_stale[:] = False
             is_stale[np.maximum(weak + np.arange(1 - span, span)[:, None], 0)] = True
             kept = self._replace(weak, span, edges[weak], nodes[weak])
-            evidence, edges, nodes, is_stale = (a[kept] for a in (evidence, edges, nodes, is_stale))
+            evidence, is_stale = evidence[kept], is_stale[kept]
+            edges, nodes = edges[kept], nodes[kept]
 
     def _rivals(self, yardstick: Yardstick, firsts: Ints, span: int) -> tuple[Floats, Ints, Ints]:
         """The evidence for `span` segments from each of `firsts`, and its rival's edges and nodes.

@@ -87,7 +87,7 @@ class _Bins:
         """Whether polynomials between the given edges leave more than stationary noise would."""
         if len(self.y) < 4 * _LEAST_BINS:
             return False
-        given = np.flatnonzero(self.is_given)
+        given = np.flatnonzero(self.is_given).tolist()
         left = sum(self.misfits(a, b, order)[-1] for a, b in pairwise(given)) / len(self.y)
         return bool(left > _WANDERING * max(self.jitter**2, self.local_noise().mean()))
 
@@ -143,7 +143,7 @@ def _running_misfit(x: Floats, y: Floats, weight: Floats, order: int) -> Floats:
 
 def _partition(bins: _Bins, order: int, prices: Floats) -> Ints:
     """The edges with the least misfit plus their `prices`, among those with all the given."""
-    count, given = len(bins.edges), np.flatnonzero(bins.is_given)
+    count, given = len(bins.edges), np.flatnonzero(bins.is_given).tolist()
     least, previous = np.r_[0.0, np.full(count - 1, np.inf)], np.zeros(count, np.int64)
     for first, last in pairwise(given):
         for start in range(first, max(last - _LEAST_BINS + 1, first + 1)):
