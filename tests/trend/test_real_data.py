@@ -60,3 +60,11 @@ def test_the_outer_temperature_curves_are_smooth_and_seasonal(data_file):
     fits = qt.trend_filter(y, tau=BAND)
     assert all(19 <= len(fit.knots) < 80 for fit in fits.values())
     assert (fits.predict("1986-02-01") > fits.predict("1986-07-15") + 5).all()
+
+
+def test_the_outer_centiles_stay_apart_where_the_ages_thin_out(data_file):
+    table = pd.read_csv(data_file("dutch_boys_bmi.csv"))
+    fits = qt.trend_filter(
+        table["bmi"], x=table["age"], tau=[0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97]
+    )
+    assert np.diff(fits.predict(table["age"].max())).min() > 0.9

@@ -66,6 +66,19 @@ class Problem(Protocol[AnySolution]):
         """About how many `lam_step`s under the top of the range noise alone causes a first knot."""
         return max(int(math.log(math.sqrt(len(self.rows.y)) / 2.0, self.lam_step)), 0)
 
+    @property
+    def is_even(self) -> bool:
+        """Whether the rows are spread so evenly that one lam smooths over as many everywhere."""
+        return True
+
+    def upright(self) -> Self:
+        """This problem or that of -y: the same one of the two, whichever is asked."""
+        return self
+
+    def reflect(self, solution: AnySolution, tau: float) -> AnySolution:
+        """The solution at `tau`, from that of -y at 1-tau. Needed if `upright` turns y over."""
+        raise NotImplementedError
+
     def lam_range(self, tau: float) -> tuple[float, float]:
         """Below the first lam the fit interpolates; above the second its roughness is 0."""
 

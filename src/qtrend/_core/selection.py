@@ -11,9 +11,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-_CRITERIA = {"auto": "penalised loss", "bic": "BIC", "cv": "held-out loss"}
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Selection:
     """How lam was chosen.
@@ -30,6 +27,8 @@ class Selection:
         The degrees of freedom at each (knots plus order), averaged over levels and folds.
     lam
         The choice, on the scale of `lams`.
+    measure
+        What the criterion is: ``"penalised loss"``, ``"BIC"`` or ``"held-out loss"``.
     """
 
     rule: str
@@ -37,6 +36,7 @@ class Selection:
     criterion: Floats
     freedom: Floats
     lam: float
+    measure: str = "held-out loss"
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the criterion against lam, and mark the choice."""
@@ -48,7 +48,7 @@ class Selection:
         ax.set_xscale("log")
         # The far ends of the curve are orders of magnitude above the part that decides.
         ax.set_yscale("symlog", linthresh=float(np.quantile(self.criterion, 0.3)) or 1.0)
-        ax.set(xlabel="lam", ylabel=f"{_CRITERIA[self.rule]}, above its least")
+        ax.set(xlabel="lam", ylabel=f"{self.measure}, above its least")
         ax.set_ylim(bottom=0.0)
         ax.legend(frameon=False)
         return ax

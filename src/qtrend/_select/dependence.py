@@ -39,6 +39,23 @@ def long_run_sum_of_squares(centred: Floats) -> float:
         centred = centred[:-1:2] + centred[1::2]
 
 
+@vector_kernel
+def recurrence(centred: Floats, longest: int) -> tuple[float, float]:
+    """The highest autocorrelation after the first negative one, and its standard error (Bartlett).
+
+    A cycle brings the autocorrelation back. That of noise only dies away.
+    """
+    variance, squares, highest, has_turned = _lagged_sum(centred, 0), 1.0, 0.0, False
+    for lag in range(1, longest + 1 if variance > 0.0 else 0):
+        correlation = _lagged_sum(centred, lag) / variance
+        has_turned = has_turned or correlation < 0.0
+        if has_turned:
+            highest = max(highest, correlation)
+        else:
+            squares += 2.0 * correlation**2
+    return highest, math.sqrt(squares / len(centred))
+
+
 @kernel
 def log_innovations(residuals: Floats, memory: float, floor: float) -> float:
     """Σ log(1 + |eᵢ - memory·eᵢ₋₁| / floor): a heavy-tailed log-likelihood of an AR(1) model."""

@@ -9,19 +9,42 @@ import numpy as np
 
 from qtrend._core.arrays import Floats, Ints, sum_by
 from qtrend._core.problem import Rows
-from qtrend._select.dependence import autocorrelation, log_innovations, long_run_sum_of_squares
+from qtrend._select.dependence import (
+    autocorrelation,
+    log_innovations,
+    long_run_sum_of_squares,
+    recurrence,
+)
 
 _SAMPLE = 20_000
+"""Enough rows to measure the noise to a few per cent."""
 _TAIL_ROWS = 16
 """A density is estimated no further out than the level with this many rows beyond it."""
+_MOST_SPIKES = 0.05
+"""Up to this share of rows off one level are spikes on a constant, not a count that is often 0."""
+_SPIKE = 2.0
+"""A spike is this many times as far out as the tail of the noise, and as its own neighbours."""
+_LONGEST_CYCLE = 128
+"""In rows. Longer cycles take so few knots that they are found like any other trend."""
+_CLEAR_CYCLE = 0.3
+"""The signs' autocorrelation when a cycle is about half of the variance. Following a weaker one
+could let in more correlated noise than it gains."""
+_CYCLE_ERRORS = 3.5
+"""Standard errors, allowing for the many lags that are tried."""
 _GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
 
 
-def resolution(y: Floats) -> float:
-    """The step that y is rounded to, or 0 if it has few ties."""
+def resolution(y: Floats, most_spikes: float = _MOST_SPIKES) -> float:
+    """The step that y is rounded to, or 0 if it has few ties.
+
+    A gap between levels counts as often as rows stand on both sides, so a spike's counts little.
+    """
     sample = y[:: len(y) // _SAMPLE + 1]
-    levels = np.unique(sample)
-    return float(np.median(np.diff(levels))) if 1 < len(levels) <= len(sample) / 2 else 0.0
+    levels, counts = np.unique(sample, return_counts=True)
+    support = np.minimum(counts[:-1], counts[1:])
+    if len(levels) > len(sample) / 2 or support.sum() <= max(most_spikes * len(sample), 2):
+        return 0.0
+    return float(np.median(np.repeat(np.diff(levels), support)))
 
 
 def dithered(y: Floats, step: float) -> Floats:
@@ -37,6 +60,23 @@ def weight_unit(weight: Floats) -> tuple[float, bool]:
     if weight.max() < 2.0**53 and (weight == weight.round()).all():
         return 1.0 if weight.min() == 1.0 else float(np.gcd.reduce(weight.astype(int))), True
     return float(np.square(weight).sum()) / float(weight.sum()), False
+
+
+def without_spikes(y: Floats, centre: Floats, side: float) -> Floats:
+    """y with its lone outliers drawn in, so that a curve gains nothing by reaching for one.
+
+    They stay well beyond the quantiles that have the share `side` of the rows outside them.
+    """
+    sizes, count = np.abs(y - centre), len(y)
+    beyond = max(int(min(side, 0.1) * count / 2.0), min(count // 10, 3))
+    least = _SPIKE * np.partition(sizes, count - 1 - beyond)[count - 1 - beyond]
+    if not len(far := np.flatnonzero(sizes > least)):
+        return y
+    # The second largest of four neighbours, so that a pair is lone too, but a peak is not.
+    around = np.sort(np.pad(sizes, 2)[far[:, None] + [0, 1, 3, 4]])[:, -2]
+    reach, tamed = np.maximum(least, _SPIKE * around), y.copy()
+    tamed[far] = np.clip(y[far], centre[far] - reach, centre[far] + reach)
+    return tamed
 
 
 class Noise:
@@ -87,6 +127,13 @@ class Noise:
         longest = math.sqrt(len(signs)) * self.count / len(signs)
         return min(max(long_run_sum_of_squares(pulls) / independent, 1.0), max(longest, 1.0))
 
+    def has_cycle(self, fitted: Floats) -> bool:
+        """Whether the residuals rise and fall with a steady period."""
+        signs = np.sign(self._rows.y - fitted)[self._sequence]
+        middle = signs[max(len(signs) - _SAMPLE, 0) // 2 :][:_SAMPLE]
+        highest, error = recurrence(middle - middle.mean(), min(len(middle) // 3, _LONGEST_CYCLE))
+        return highest > max(_CLEAR_CYCLE, _CYCLE_ERRORS * error)
+
     def surprise(self, fitted: Floats, floor: float) -> float:
         """The misfit of a median curve, if each residual may be predicted from the one before."""
         residuals = (self._rows.y - fitted)[self._sequence]
@@ -107,6 +154,7 @@ class Noise:
             residuals = missed
         # Inside one large tie the density is infinite, but a curve can still chase the other rows.
         others = np.abs(missed[np.abs(missed) > self._step])
+        # With 0.8 this floor stays under the density's term for normal or Laplace noise.
         chased = 0.8 * _trimmed_mean(others - self._step) if len(others) else 0.0
         return np.array(
             [max(t * (1.0 - t) * _sparsity(residuals, t), min(t, 1.0 - t) * chased) for t in taus]

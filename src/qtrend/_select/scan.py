@@ -5,13 +5,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
+import numpy as np
+
 from qtrend._core import progress
 from qtrend._core.arrays import Floats
 from qtrend._core.losses import excess_loss
 from qtrend._core.problem import AnySolution, Problem
+from qtrend._select.noise import Noise
 
 _STRIDE = 2
 """The walk takes every second grid point, and fills in around the best."""
+WHITE = 1.5
+"""Residuals with less inflation than this have no signal left in them."""
+_FEWEST_SIGNS = 64
+"""Fewer signs than this can look independent while much of the signal is left."""
+_COLLAPSE = 0.6
+"""A stride that leaves less of the loss has reached a signal: on noise, even correlated, it
+leaves over 0.7."""
+
+Cost = Callable[[int], float]
 
 
 def level_factor(tau: float) -> float:
@@ -39,21 +51,32 @@ class Scan(Generic[AnySolution]):
     """Point 0 leaves no roughness, and lam falls as the points rise."""
 
     def __init__(
-        self, problem: Problem[AnySolution], members: Sequence[Member[AnySolution]]
+        self,
+        problem: Problem[AnySolution],
+        members: Sequence[Member[AnySolution]],
+        noise: Noise,
+        is_guarded: bool = True,
     ) -> None:
+        """If `is_guarded`, it keeps from fits that follow single rows."""
         self._problem, self._members = problem, members
+        self._noise = noise
+        self.scored_y = problem.rows.y
+        """What `loss` compares the fits with."""
         interpolating, highest = problem.lam_range(0.5)
         self._highest = max(highest, *(m.problem.lam_range(m.tau)[1] / m.factor for m in members))
-        # Below this a curve would follow single outliers.
-        lowest = max(4.0 * interpolating * max(m.tau, 1.0 - m.tau) / m.factor for m in members)
+        lowest, self.most_freedom = interpolating / 2.0, math.inf
+        if is_guarded:
+            lowest = max(4.0 * interpolating * max(m.tau, 1.0 - m.tau) / m.factor for m in members)
+            self.most_freedom = len(problem.rows.y) / 2.0
         self._ratio = problem.lam_step ** (1.0 / _STRIDE)
         # The offset keeps rounding from deciding when the range is a whole number of points.
         self.last = max(int(math.log(self._highest / lowest, self._ratio) + 0.123), 0)
-        self.most_freedom = len(problem.rows.y) / 2.0
         self.top = min(_STRIDE * problem.noise_steps, self.last)
         """Where to begin."""
         self._solved: dict[int, list[AnySolution]] = {}
-        self._losses: dict[int, float] = {}
+        self._freedoms: dict[int, float] = {}
+        self._losses: dict[int, list[float]] = {}
+        self._inflations: dict[int, float] = {}
         self._first: list[Floats] = []
 
     def lam(self, point: float) -> float:
@@ -74,19 +97,39 @@ class Scan(Generic[AnySolution]):
     def nearest(self, point: float) -> list[AnySolution]:
         return self._solved[min(self._solved, key=lambda solved: abs(solved - point))]
 
-    def freedom(self, point: int) -> float:
-        return sum(solution.freedom for solution in self[point]) / len(self._members)
+    def fits(self, problem: Problem[AnySolution]) -> bool:
+        """Whether the solutions are those of `problem` itself, and so can start its solves."""
+        return all(member.problem is problem for member in self._members)
 
-    def loss(self, point: int) -> float:
-        """The members' total, less that at the first point asked for, so that outliers cancel."""
+    def freedom(self, point: int) -> float:
+        if point not in self._freedoms:
+            self._freedoms[point] = sum(each.freedom for each in self[point]) / len(self._members)
+        return self._freedoms[point]
+
+    def inflation(self, point: int) -> float:
+        """Of the fit nearest the median."""
+        if point not in self._inflations:
+            solution = min(self[point], key=lambda each: abs(each.tau - 0.5))
+            self._inflations[point] = self._noise.inflation(self._problem.fitted(solution))
+        return self._inflations[point]
+
+    def is_white(self, point: int, inflation: float = 1.0) -> bool:
+        """Whether the residuals show no more dependence than noise with this `inflation` has."""
+        return len(self.scored_y) >= _FEWEST_SIGNS and self.inflation(point) < WHITE * inflation
+
+    def losses(self, point: int) -> list[float]:
+        """Each member's, less that at the first point asked for, so that outliers cancel."""
         if point not in self._losses:
             fitted = [self._problem.fitted(solution) for solution in self[point]]
             self._first = self._first or fitted
-            self._losses[point] = sum(
-                excess_loss(self._problem.rows.y, member.scored, member.tau, mine, first)
+            self._losses[point] = [
+                excess_loss(self.scored_y, member.scored, member.tau, mine, first)
                 for member, mine, first in zip(self._members, fitted, self._first, strict=True)
-            )
+            ]
         return self._losses[point]
+
+    def loss(self, point: int) -> float:
+        return sum(self.losses(point))
 
     @property
     def points(self) -> list[int]:
@@ -96,7 +139,7 @@ class Scan(Generic[AnySolution]):
 
     def walk(
         self,
-        cost: Callable[[int], float],
+        cost: Cost,
         is_spent: Callable[[int], bool],
         start: int,
         is_enough: Callable[[int], bool] = lambda _: False,
@@ -105,26 +148,72 @@ class Scan(Generic[AnySolution]):
 
         The way down ends well past the best point, once `is_spent` sees nothing left to fit: a
         criterion can be flat for a long way before a fast, weak signal makes it fall. It also ends
-        wherever `is_enough`.
+        wherever `is_enough`. Where the loss collapses it goes on, and skips no point.
         """
 
         def best() -> int:
             return min(self.points, key=cost)
 
         point = start = min(start, self.last)
+        is_collapsing = False
         while (freedom := self.freedom(point)) <= self.most_freedom and point < self.last:
+            # Far enough that the noise in a count of knots cannot have hidden a further fall.
             is_past = point > best() and freedom >= 1.7 * self.freedom(best()) + 6
-            if is_past and (freedom > self.most_freedom / 2.0 or is_spent(point)):
+            is_over = is_past and (freedom > self.most_freedom / 2.0 or is_spent(point))
+            if not is_collapsing and (is_over or is_enough(point)):
                 break
-            if is_enough(point):
-                break
-            point = min(point + _STRIDE, self.last)
+            before, point = point, min(point + _STRIDE, self.last)
+            if is_collapsing := self._own_loss(point) < _COLLAPSE * self._own_loss(before):
+                self.freedom(point - 1)
         point = start
         while any(each.roughness for each in self[point]) and point > max(best() - 2 * _STRIDE, 0):
             point = max(point - _STRIDE, 0)
         return best()
 
+    def escape(self, point: int) -> None:
+        """Solve upwards from `point` until no fit reaches for the spikes left out of `scored_y`.
+
+        A curve that has caught one may let go only at a far higher lam, where no walk would look.
+        """
+        cuts = self._problem.rows.y - self.scored_y
+        spikes = np.flatnonzero(cuts)
+        limits, sides = self.scored_y[spikes], np.sign(cuts[spikes])
+        while point > 0 and any(
+            each.roughness and (sides * (self._problem.fitted(each)[spikes] - limits) > 0.0).any()
+            for each in self[point]
+        ):
+            point = max(point - _STRIDE, 0)
+            self.freedom(point)
+
+    def _own_loss(self, point: int) -> float:
+        return sum(solution.loss for solution in self[point])
+
     def fill(self, point: int) -> None:
         """Solve both neighbours of `point`."""
         for neighbour in (max(point - 1, 0), min(point + 1, self.last)):
             self.freedom(neighbour)
+
+
+@dataclass(frozen=True)
+class Criterion(Generic[AnySolution]):
+    """What a rule minimises over the points of a scan that it has walked."""
+
+    scan: Scan[AnySolution]
+    cost: Cost
+    measure: str
+    blur: float
+    """The noise in a difference of costs, for each root of a degree of freedom."""
+    levels: Sequence["Criterion[AnySolution]"] = ()
+    """Each level's own part, if it may have a say of its own."""
+
+    def centre(self) -> float:
+        """The mean of the points that the noise cannot tell from the best, to a quarter step."""
+        points = self.scan.points
+        costs = np.array([self.cost(point) for point in points])
+        best = points[costs.argmin()]
+        if not self.blur:
+            return best
+        fine = np.arange(points[0], points[-1] + 0.1, 0.25)
+        blur = self.blur * math.sqrt(self.scan.freedom(best))
+        odds = np.exp(-np.interp(fine, points, costs - costs.min()) / blur)
+        return round(4.0 * float(fine @ odds / odds.sum())) / 4.0

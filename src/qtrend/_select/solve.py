@@ -1,5 +1,6 @@
 """From a request's levels to their optima, whether lam is given, bounded or left to a rule."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic
@@ -18,6 +19,13 @@ class Choice(Generic[AnySolution]):
     lams: Sequence[float]
     selection: Selection | None
     starts: Sequence[AnySolution] = ()
+    mirror: Problem[AnySolution] | None = None
+    """The problem of -y, if the rule worked on that. The `starts` are then its own."""
+
+
+def opposite(tau: float) -> float:
+    """1-tau, rounded so that the opposite of 0.9 is the 0.1 that a caller would write."""
+    return min(round(1.0 - tau, 15) or 1.0 - tau, math.nextafter(1.0, 0.0))
 
 
 def solve_levels(
@@ -33,4 +41,8 @@ def solve_levels(
     progress.report(progress.FITTING)
     starts: Sequence[AnySolution | None] = list(choice.starts) or [None for _ in taus]
     each = zip(taus, choice.lams, starts, strict=True)
-    return [problem.solve(tau, lam, start) for tau, lam, start in each], choice.selection
+    if (mirror := choice.mirror) is None:
+        return [problem.solve(tau, lam, start) for tau, lam, start in each], choice.selection
+    # Where several curves are optimal, y and -y still get mirror images.
+    found = [problem.reflect(mirror.solve(opposite(t), lam, start), t) for t, lam, start in each]
+    return found, choice.selection

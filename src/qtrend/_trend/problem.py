@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,9 +13,19 @@ from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.problem import Problem, Rows
 from qtrend._core.series import usual_step
+from qtrend._select.noise import weight_unit
 from qtrend._select.patches import solve_patches
 from qtrend._trend.solvers.choice import solve_task
+from qtrend._trend.solvers.sketch import polyline_at
+from qtrend._trend.solvers.spline import Spline
 from qtrend._trend.task import Task, Trend, TrendData
+
+_STRETCHES = 16
+"""The density of the rows is compared between this many stretches of x."""
+_MOST_UNEVEN = 2.0
+"""Between the stretches. A thousand x drawn uniformly reach about 1.6."""
+_DENSEST = 1024.0
+"""Nearly equal x, or huge counts, lower the range of lam by no more than this."""
 
 
 class TrendProblem(TrendData, Problem[Trend]):
@@ -27,11 +38,58 @@ class TrendProblem(TrendData, Problem[Trend]):
         """Order 1 draws one change as a staircase, whose steps are not all free."""
         return 0.8 if self.order == 1 else 1.0
 
+    @cached_property
+    def _steps(self) -> Floats:
+        """The mean distance between sites, in stretches that hold equally many."""
+        sites = len(self.x)
+        stretches = min(max(math.isqrt(sites), min(sites - 1, 2)), _STRETCHES)
+        edges = np.arange(stretches + 1) * (sites - 1) // stretches
+        return np.diff(self.x[edges]) / np.diff(edges) if sites > 1 else np.ones(1)
+
+    @property
+    def is_even(self) -> bool:
+        return bool(self._steps.max() <= _MOST_UNEVEN * self._steps.min())
+
+    @cached_property
+    def _least_lever(self) -> float:
+        """The weight of one row times its lever, where the sites are densest."""
+        rows, usual = self.rows, usual_step(self.x)
+        step = usual if self.is_even else min(max(self._steps.min(), usual / _DENSEST), usual)
+        weight = self.weight / len(rows.y)
+        if len(rows.y) > len(self.x):  # Equal rows at one site were merged.
+            weight = min(max(weight_unit(rows.weight)[0], weight / _DENSEST), weight)
+        return float(weight * (step / 2.0) ** (self.order - 1))
+
+    def upright(self) -> "TrendProblem":
+        """The one in which y first moves upwards, by more than its rounding."""
+        rows, middles, order = self.rows, self.rows.y, slice(None)
+        if len(rows.y) > len(self.x):
+            ends = np.cumsum(np.bincount(rows.site)) - 1
+            starts = np.append(0, ends[:-1] + 1)
+            middles = (rows.y[starts] + rows.y[ends]) / 2.0
+            order = (starts + ends)[rows.site] - np.arange(len(rows.y))
+        moves = middles - middles[0]
+        if moves[np.argmax(np.abs(moves) > 1e-6 * self.local_scale)] >= 0.0:
+            return self
+        mirrored = Rows(-rows.y[order], rows.weight[order], rows.site)
+        signs = {level: -sign for level, sign in self.signs.items()}
+        return TrendProblem(self.x, mirrored, self.order, signs)
+
+    def reflect(self, solution: Trend, tau: float) -> Trend:
+        old, scaled = solution.spline, self.scaled
+        spline = Spline(old.starts, 0.0 - old.states, 0.0 - old.jumps)
+        # A joint fit starts from the spline in the solvers' units.
+        units = scaled.scale / scaled.step ** np.arange(spline.order)
+        centre = scaled.centre * (np.arange(spline.order) == 0)
+        start = Spline(spline.starts, (spline.states - centre) / units, spline.jumps / units[-1])
+        values = 0.0 - solution.values
+        return replace(solution, tau=tau, values=values, spline=spline, warm_start=start)
+
     def lam_range(self, tau: float) -> tuple[float, float]:
         if len(self.x) == 1:
             return self.weight, self.weight
         r, span, side = self.order, float(self.x[-1] - self.x[0]), min(tau, 1.0 - tau)
-        lowest = side * self.weight / len(self.x) * (usual_step(self.x) / 2.0) ** (r - 1) / 2.0
+        lowest = side * self._least_lever / 2.0
         # The dual's moments cancel below degree r, so only the part of a hinge function that no
         # such polynomial fits counts, and that is at most this.
         return lowest, 2.0 * side * self.weight * (span / 2.0) ** (r - 1) / math.factorial(r - 1)
@@ -105,8 +163,11 @@ class TrendProblem(TrendData, Problem[Trend]):
         return found and self.trend_of(tau, lam, found[0]).joining(found[1], rough, smooth)
 
     def fitted(self, solution: Trend) -> Floats:
-        values = solution.values if solution.x is self.x else solution.pieces(self.x)
-        return self.by_row(values)
+        if solution.x is self.x:
+            return self.by_row(solution.values)
+        if (spline := solution.spline).order == 2:
+            return self.by_row(polyline_at(solution.x[spline.starts], spline.states, self.x))
+        return self.by_row(solution.pieces(self.x))
 
     def reweight(self, weight: Floats) -> "TrendProblem":
         kept = weight > 0.0

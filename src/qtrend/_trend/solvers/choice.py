@@ -13,6 +13,7 @@ from qtrend._trend.solvers import rounds, windows
 from qtrend._trend.solvers.extended import MOST_VALUES, solve_in_decimals
 from qtrend._trend.solvers.polyline import Vertex
 from qtrend._trend.solvers.program import SMALLEST_LAM, Program
+from qtrend._trend.solvers.sketch import sketch
 from qtrend._trend.solvers.spline import Spline
 from qtrend._trend.solvers.steps import certify_steps, fit_steps
 from qtrend._trend.task import Task, Trend, TrendData
@@ -94,6 +95,7 @@ def _by_interior_point(data: TrendData, task: Task, is_layered: bool = False) ->
 SOLVERS: dict[str, Solver] = {
     "dynamic programming": _by_dynamic_programming,
     # A breakdown in floating point shows in the gap.
+    "sketch": np.errstate(all="ignore")(sketch),
     "simplex": np.errstate(all="ignore")(_by_simplex),
     "windows": np.errstate(all="ignore")(_by_windows),
     "layers": np.errstate(all="ignore")(_by_layers),

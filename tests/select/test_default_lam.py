@@ -1,0 +1,155 @@
+"""The kinds of data on which a default can go badly wrong."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import assert_certified, wave
+from scipy.signal import lfilter
+
+import qtrend as qt
+from qtrend._core.series import read_series
+from qtrend._select.folds import interleaved_folds
+from qtrend._select.noise import resolution
+from qtrend._trend.problem import TrendProblem
+
+DESIGNS = {
+    "series": lambda rng: np.arange(150.0),
+    "skewed": lambda rng: rng.lognormal(size=150),
+    "grouped": lambda rng: rng.integers(0, 9, 150),
+}
+
+
+@pytest.mark.parametrize("rule", ["auto", "bic", "cv"])
+@pytest.mark.parametrize("digits", [0, 9])
+def test_many_rows_at_few_x_are_followed(rng, rule, digits):
+    age = rng.integers(5, 16, 8000)
+    middle = 85 + 2 * age + 15 * np.tanh((age - 12) / 1.5)
+    y = (middle + 10 * rng.normal(size=8000)).round(digits)
+    row = np.arange(8000)
+    splits = [(row % 3 != k, row % 3 == k) for k in range(3)] if rule == "cv" else None
+    fit = qt.trend_filter(y, x=age, tau=0.9, lam=rule, cv_splits=splits)
+    assert np.abs(fit.fitted - middle - 12.816).max() < 2.5
+
+
+def test_a_thin_tail_of_x_is_not_joined_point_to_point(rng):
+    x = rng.lognormal(0, 2, 800)
+    y, far = x * rng.lognormal(0, 0.7, 800), np.argsort(x)[-60:]
+    fit = qt.trend_filter(y, x=x, tau=0.1)
+    assert fit.selection.measure == "held-out loss"
+    assert np.mean(y[far] <= fit.fitted[far] * (1 + 1e-9)) < 0.3
+
+
+def test_the_dense_end_of_log_spaced_x_is_followed(rng):
+    x = np.geomspace(1e-3, 10, 400)
+    truth = x / (x + 0.01)
+    fit = qt.trend_filter(truth + 0.03 * rng.normal(size=400), x=x)
+    assert np.abs(fit.fitted - truth)[:100].max() < 0.05
+
+
+def test_correlated_noise_at_uneven_x_is_not_chased(rng):
+    x = np.sort(rng.beta(1, 3, 2000))
+    fit = qt.trend_filter(np.sin(6 * x) + lfilter([0.3], [1, -0.8], rng.normal(size=2000)), x=x)
+    assert fit.selection.measure == "penalised loss"
+    assert np.std(fit.fitted - np.sin(6 * x)) < 0.15
+
+
+def test_a_weighted_row_is_not_tested_against_itself(rng):
+    x = rng.lognormal(size=300)
+    fit = qt.trend_filter(x + rng.normal(size=300), x=x, weights=rng.integers(1, 30, 300))
+    assert np.std(fit.fitted - x) < 0.3
+
+
+def test_folds_share_out_every_observation_but_the_ends(rng):
+    rows = read_series(rng.poisson(4, 900), rng.integers(0, 6, 900), None).rows
+    folds = interleaved_folds(rows)
+    for train, test in folds:
+        assert_array_equal(train + test, rows.weight)
+        assert train.min() >= 0
+    untested = np.flatnonzero(sum(test for _, test in folds) != rows.weight)
+    assert rows.site[untested].tolist() == [0, 5]
+
+
+@pytest.mark.parametrize(("period", "share"), [(7, 0.95), (12, 0.85), (24, 0.7)])
+def test_a_short_cycle_is_followed(rng, period, share):
+    cycle = np.sqrt(2 * share / (1 - share)) * np.sin(2 * np.pi * np.arange(480) / period)
+    for noise in rng.normal(size=(4, 480)):
+        assert np.std(qt.trend_filter(cycle + noise).fitted - cycle) < 0.5 * np.std(cycle)
+
+
+def test_repeated_plateaus_are_followed(rng):
+    level = np.full(640, 40.0)
+    for start in 30 + 50 * np.arange(12) + rng.integers(-12, 12, 12):
+        level[start : start + 10] = 200
+    fit = qt.trend_filter(level * (1 + 0.02 * rng.normal(size=640)))
+    assert np.median(fit.fitted[level > 40]) > 190
+
+
+def test_a_very_short_series_bends_only_if_it_clearly_does(rng):
+    y = np.array([10, 7, 4, 1.4, 1.5, 4.2, 7.1, 10])
+    assert_allclose(qt.trend_filter(y).fitted, y, atol=0.5)
+    assert sum(len(qt.trend_filter(each).knots) > 0 for each in rng.normal(size=(40, 10))) <= 4
+
+
+@pytest.mark.parametrize(("n", "tau"), [(50, 0.95), (144, 0.95), (288, 0.99)])
+@pytest.mark.parametrize("place", [0.5, 1.0])
+def test_an_outer_curve_does_not_follow_one_spike(rng, n, tau, place):
+    y = rng.normal(size=n)
+    y[int(place * (n - 1))] += 1000
+    assert qt.trend_filter(y, tau=tau).fitted.max() < 10
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("digits", [0, 9])
+@pytest.mark.parametrize("design", DESIGNS)
+def test_negating_y_mirrors_the_fit(rng, design, digits, order):
+    x = DESIGNS[design](rng)
+    y = (3 * np.sin(6 * x / x.max()) + rng.normal(size=150)).round(digits)
+    for tau in 0.1, 0.5:
+        up, down = (
+            qt.trend_filter(sign * y, x=x, tau=level, order=order)
+            for sign, level in ((1, tau), (-1, 1 - tau))
+        )
+        assert up.lam == down.lam
+        assert_allclose(down.fitted, -up.fitted, atol=1e-9)
+        for fit, values in (up, y), (down, -y):
+            assert_certified(fit, values)
+            given = qt.trend_filter(values, x=x, tau=fit.tau, order=order, lam=fit.lam)
+            assert fit.objective == pytest.approx(given.objective, rel=1e-6)
+
+
+def test_negating_y_mirrors_shapes_and_each_levels_lam(rng):
+    x = rng.lognormal(size=400)
+    y = np.sqrt(x) * rng.lognormal(0, 0.3, 400)
+    up = qt.trend_filter(y, x=x, tau=[0.25, 0.5, 0.97], monotone="increasing")
+    down = qt.trend_filter(-y, x=x, tau=[0.03, 0.5, 0.75], monotone="decreasing")
+    assert_allclose(up.lam, down.lam[::-1])
+    assert_allclose(down.fitted[:, ::-1], -up.fitted, atol=1e-5)
+
+
+@pytest.mark.parametrize("design", ["skewed", "grouped"])
+def test_a_scatters_choice_ignores_order_and_units(rng, design):
+    x, shuffle = DESIGNS[design](rng), rng.permutation(150)
+    y, counts = np.sin(x) + 0.3 * rng.normal(size=150), rng.integers(1, 4, 150)
+    fit = qt.trend_filter(y, x=x, weights=counts)
+    rows = np.repeat(shuffle, counts[shuffle])
+    repeated = qt.trend_filter(y[rows], x=x[rows])
+    assert repeated.lam == fit.lam
+    moved = qt.trend_filter(7 + 1e3 * y, x=3 + 50 * x, weights=counts)
+    assert moved.lam == pytest.approx(50 * fit.lam)
+
+
+def test_the_searchs_quick_fits_are_the_optima(rng):
+    series = read_series(wave(300), rng.uniform(0, 300, 300), None)
+    problem, quick = TrendProblem(series.x, series.rows, 2, {}), None
+    for lam in 3000.0, 100.0, 3.0:
+        quick, exact = problem.solve(0.3, lam, quick, approximate=True), problem.solve(0.3, lam)
+        assert (quick.solver, quick.freedom) == ("sketch", exact.freedom)
+        assert_allclose(quick.values, exact.values, atol=1e-9)
+        assert_allclose([quick.loss, quick.roughness], [exact.loss, exact.roughness], atol=1e-9)
+
+
+def test_a_spikes_height_is_not_a_rounding_step(rng):
+    flat, rounded = np.full(1000, 20.0), 20.0 + rng.integers(0, 2, 1000) / 2
+    for y in flat, rounded:
+        y[[100, 500, 700]] = 500, 90, -300
+    assert (resolution(flat), resolution(rounded)) == (0, 0.5)
