@@ -11,6 +11,9 @@ import saved_tables
 from numpy.testing import assert_array_equal
 from saved_tables import read
 
+from qtrend.cli.tables.numbers import numbers
+from qtrend.cli.tables.table import Column, Settings, Table
+
 DAYS = pd.date_range("2024-01-01", periods=60)
 TABLE = pd.DataFrame({"day": DAYS, "price": (1000 + 90 * np.sin(np.arange(60))).round(2), "w": 1})
 NAN = np.nan
@@ -265,3 +268,15 @@ def test_public_files_as_they_were_saved(data_file, name):
 def test_a_public_file_with_years_across_is_named_as_such(data_file, y):
     with pytest.raises(ValueError, match="across the columns"):
         read(data_file("as-saved/Beroepsbevolking_1800_2013.csv"), y)
+
+
+@pytest.mark.parametrize("odd", ["", ".5", "+2", "007", "1e400"])
+def test_numbers_are_read_as_float_reads_them(rng, odd):
+    cells = [*map(repr, (rng.normal(size=99) * 1e20).tolist()), "9" * 30, "5e-324", odd or "1"]
+    column = Column("y", text=cells, lines=range(len(cells)))
+    table = Table([column], Settings(), ",")
+    if odd == "1e400":
+        with pytest.raises(ValueError, match="is infinite"):
+            numbers(table, column)
+    else:
+        assert numbers(table, column).tolist() == list(map(float, cells))

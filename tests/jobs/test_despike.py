@@ -95,8 +95,8 @@ def test_strictness_scales_the_threshold(rng):
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (-1, 0), (1e-30, 0), (1e30, 0), (1, 1e9)])
 def test_units_and_the_ends_do_not_matter(rng, scale, shift):
     y = rng.normal(size=300)
-    y[[0, 150, 299]] += 30, -1e12, 30
-    assert np.flatnonzero(qt.despike(scale * y + shift).mask).tolist() == [0, 150, 299]
+    y[[0, 150, 298, 299]] += 30, -1e12, 30, 30
+    assert np.flatnonzero(qt.despike(scale * y + shift).mask).tolist() == [0, 150, 298, 299]
 
 
 @pytest.mark.parametrize("y", [[3], [1, 50], [[1, 2], [3, 90]], np.zeros((9, 9)), np.arange(50.0)])

@@ -28,10 +28,11 @@ def local_noise(planes: Floats) -> Floats:
             own = _middles(blocks.reshape(*blocks.shape[:3], -1)) / size
             usual = _middles(own.reshape(len(own), -1))[:, None, None]
             own = np.where((own < _CHANCE * usual) & (usual < _CHANCE * own), usual, own)
-            noise = np.fmin(noise, own[:, own_row][:, :, own_column])
+            np.fmin(noise, own[:, own_row][:, :, own_column], out=noise)
     # Most differences of small counts are 0, and their tail is long. A step covers both.
     steps = np.maximum(_rounding(planes), _held_steps(planes))
-    return np.hypot(np.nan_to_num(noise), steps[:, None, None], order="C")
+    np.hypot(np.nan_to_num(noise), steps[:, None, None], out=noise)
+    return noise
 
 
 def _blocks(total: int, side: int, cells: int) -> tuple[np.ndarray, np.ndarray]:

@@ -41,7 +41,12 @@ def _median_residuals(planes: Floats, limits: Floats, width: int) -> Floats:
         free[second] |= is_steep
     if width > 2:  # The middle of a wide spike is beside no step.
         free = ndimage.maximum_filter(free, 2 * ((width - 1) // 2) + 1, axes=axes)
-    residuals = np.zeros(shape)
+    residuals, shares = np.zeros(shape), np.ones(shape)
+    # At an end a spike has only one side, so it is given half the weight.
+    for axis, end in itertools.product(axes, (slice(width), slice(-width, None))):
+        band = (slice(None),) * axis + (end,)
+        free[band] |= free[band].any(axis, keepdims=True)
+        shares[band] /= 2.0
     if not free.any():
         return residuals
     places, pairs = np.arange(planes.size).reshape(shape), []
@@ -55,7 +60,7 @@ def _median_residuals(planes: Floats, limits: Floats, width: int) -> Floats:
         planes.ravel()[used],
         edges=(used.cumsum() - 1)[edges],
         lam=(width + 0.4) / (4 * len(axes)),
-        weights=np.where(free.ravel()[used], 1.0, _HELD * width),
+        weights=(shares * np.where(free, 1.0, _HELD * width)).ravel()[used],
     )
     residuals.ravel()[used] = fit.residuals
     return residuals

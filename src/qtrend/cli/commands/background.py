@@ -51,7 +51,7 @@ def background(
     def job(_part: "Image", y: Any) -> list[Any]:
         result = qt.background(y, channel_axis=-1, **given)
         first[:] = first or [result]
-        return [result.corrected + offset, result.baseline]
+        return [result.corrected + (offset or 0.0), result.baseline]
 
     with open_image(file) as stored:
         image = channels.work_along(channels.mark_channels(stored, channel_axis))

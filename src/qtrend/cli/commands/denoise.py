@@ -64,8 +64,9 @@ def denoise(
     if plot_selection and ("bound" in given or not isinstance(given["lam"], str)):
         raise click.UsageError("--plot-selection needs a rule; give --lam auto")
     outputs = _name_outputs(output, given["tau"])
-    inputs = [*click.get_current_context().params["sources"], weights]
-    parameters.require_distinct(inputs, [*outputs.values(), plot, plot_selection])
+    if len(outputs) > 1:  # These names are new, and so not yet checked.
+        inputs = [*click.get_current_context().params["sources"], weights]
+        parameters.require_distinct(inputs, [*outputs.values(), plot, plot_selection])
     masses = None
     if weights:
         with open_image(weights) as stored:
@@ -87,7 +88,9 @@ def denoise(
 
     with open_image(file) as stored:
         image = channels.mark_channels(stored, channel_axis)
-        is_whole = "bound" in given or np.ndim(masses) > len(image.smoothed_axes)
+        is_whole = "bound" in given or (
+            masses is not None and masses.ndim > len(image.smoothed_axes)
+        )
         process.process(image, list(outputs.values()), job, is_whole=is_whole, fills=True)
     _summarise(image, results, cart)
     if plot:
