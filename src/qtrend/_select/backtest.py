@@ -19,6 +19,9 @@ _TARGETS = 2500
 _GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
 _RUNG = math.sqrt(2.0)
 """The ratio between the leads that are tested."""
+_RECENCY = 0.6
+"""The later half of the series then gives two thirds of the errors, and they lose a sixth of their
+worth as a sample."""
 _FENCE = 3.0
 """Tukey's outer fence. A value beyond it is drawn in before it enters a level or a line."""
 _SCALE_WINDOWS = 32, 128, 512
@@ -57,8 +60,7 @@ class Backtest:
         self._sums = [np.append(0.0, np.cumsum(each)) for each in (x, tame - self._zero)]
         self._windows = np.append(3 ** np.arange(1, math.ceil(math.log(count / 2, 3))), count)
         self._shares = np.append(0.0, np.cumsum(rows.weight))
-        moves = np.abs(np.diff(tame)) / (1.0 if spread is None else spread[1:])
-        self._moves = np.append(0.0, np.cumsum(moves / (moves.mean() or 1.0)))
+        self._steps = self._moves(1)
         longest = max(min(count, -x[0]) / 4.0, 1.0)
         self.leads = np.unique(np.rint(_RUNG ** np.arange(int(math.log(longest, _RUNG)) + 1)))
 
@@ -72,14 +74,19 @@ class Backtest:
         return [self._outlook(lead, trial, mix, taus) for lead, trial, mix in each]
 
     def _trials(self, lead: float) -> _Trials:
-        """Rows are drawn evenly by weight. Their leads scatter, lest they resonate with a cycle."""
+        """Rows are drawn by weight. Their leads scatter, lest they resonate with a cycle."""
         x, rows = self._x, self._rows
         # The first origins have too little behind them to be like the last.
         warm = len(x) // 10 + 1
         first = rows.site.searchsorted(min(x.searchsorted(x[warm] + lead - 0.5), len(x) - 2))
         size = min(_TARGETS, max(len(rows.y) - int(first), 200))
         low, high = self._shares[first], self._shares[-1]
-        drawn = self._shares.searchsorted(low + (np.arange(size) + 0.5) / size * (high - low)) - 1
+        drawn = (
+            self._shares.searchsorted(
+                low + ((np.arange(size) + 0.5) / size) ** _RECENCY * (high - low)
+            )
+            - 1
+        )
         sites = rows.site[drawn]
         leads = np.rint(lead * _RUNG ** (np.arange(size) * _GOLDEN % 1.0 - 0.5))
         origins = np.clip(x.searchsorted(x[sites] - leads + 0.5) - 1, 0, sites - 1)
@@ -108,29 +115,43 @@ class Backtest:
         levels = np.hstack([last, y, line, last])
         return levels, np.hstack([np.zeros_like(last), np.zeros_like(y), slope, slope[:, -1:]])
 
-    def _scale(self, origins: Ints, window: int) -> Floats:
-        """How lively the series was just before each origin, drawn a little towards its mean."""
-        start = np.maximum(origins - window, 0)
-        scale: Floats = (self._moves[origins] - self._moves[start] + 2.0) / (origins - start + 2.0)
-        return scale
+    def _moves(self, lag: int) -> Floats:
+        """The running total of the series' moves over `lag` sites, which are 1 on average."""
+        moves = np.abs(self._tame[lag:] - self._tame[:-lag])
+        moves /= 1.0 if self._spread is None else self._spread[lag:]
+        return np.append(0.0, np.cumsum(np.append(np.ones(lag - 1), moves / (moves.mean() or 1.0))))
+
+    def _scales(self, lead: float, origins: Ints) -> list[Floats]:
+        """Measures of how lively the series was before each origin, drawn towards their mean of 1.
+
+        Moves as long as the lead say more of it than single steps do, but a window holds fewer.
+        """
+        scales = []
+        for lag in sorted({1, int(lead)}):
+            moves, prior = self._steps if lag == 1 else self._moves(lag), 2.0 * lag
+            for window in _SCALE_WINDOWS:
+                if lead / 2.0 <= window <= len(self._x) / 4.0:
+                    start = np.maximum(origins - window, 0)
+                    total = moves[origins] - moves[start]
+                    scales.append((total + prior) / (origins - start + prior))
+        return scales
 
     def _outlook(self, lead: float, trials: _Trials, mix: Floats, taus: Floats) -> Outlook:
         now = np.array([len(self._x) - 1])
         errors = trials.errors @ mix
         bias = float(np.median(errors))
         errors -= bias
-        power, recent = 0.0, 1.0
+        power, recent, scale = 0.0, 1.0, np.ones(len(errors))
         if self._spread is not None:
             spread = self._spread[trials.sites]
             power = min((0.0, 0.5, 1.0), key=lambda p: _band_loss(errors, spread**p))
-        scale = np.ones(len(errors)) if self._spread is None else spread**power
-        # A scale must earn its place: over a long lead, the last few rows say little.
-        windows = [w for w in _SCALE_WINDOWS if lead / 2.0 <= w <= len(self._x) / 4.0]
-        losses = {w: _band_loss(errors, scale * self._scale(trials.origins, w)) for w in windows}
-        if losses and min(losses.values()) < 0.99 * _band_loss(errors, scale):
-            window = min(losses, key=losses.__getitem__)
-            scale = scale * self._scale(trials.origins, window)
-            recent = float(self._scale(now, window)[0])
+            scale = spread**power
+        scales = self._scales(lead, np.append(trials.origins, now))
+        losses = [_band_loss(errors, scale * each[:-1]) for each in scales]
+        # The best of several gains a little by chance.
+        if losses and min(losses) < 0.99 * _band_loss(errors, scale):
+            best = scales[int(np.argmin(losses))]
+            scale, recent = scale * best[:-1], float(best[-1])
         offsets = recent * np.quantile(errors / scale, taus, method="weibull")
         usual = float(np.quantile(np.abs(errors), 0.8))
         level, slope = (float(each[0] @ mix) for each in self._states(now))
