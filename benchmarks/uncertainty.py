@@ -179,7 +179,7 @@ def forecasts(_largest):
             def fit(y, period=period):
                 return qt.decompose(y, period=period, tau=BAND)
 
-            forecast_row(f"{label}, decomposed", y, fit, season, 50)
+            forecast_row(f"{label}, decomposed", y, fit, season, 75)
 
 
 SECTIONS = trends, terms, peers, cost, forecasts

@@ -25,7 +25,7 @@ REPLICATES = 80
 """The width is then right to 8%, which costs a 95% interval half a point of coverage."""
 _DROP = 3.0
 """The factor in lam. At 9, coverage is 2.5 points higher and the interval 30% wider."""
-_BIAS = 2.5
+_BIAS = 4.0
 """A band for the whole curve must hold its sharpest feature, where even the rougher refits are
 biased. It adds this many times the disagreement between the two kinds."""
 _LEAST_FACTOR = 1e-3
