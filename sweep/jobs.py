@@ -47,8 +47,9 @@ def baseline(rng):
     window = np.diff(used).max(initial=1) * rng.choice([2.1, 5])
     low = qt.baseline(y, x=x, weights=weights, window=window, centre=False, **options)
     centred = qt.baseline(y, x=x, weights=weights, window=window, **options)
-    for fit in low.fit, centred.fit:  # Each is the optimum for the weights that it chose.
-        least = optimum(y, x, fit.tau, fit.order, fit.lam, weights=fit._contents.curves.series.weights)
+    for fit in low.fit, centred.fit:  # Each is the optimum for the series as it was mended.
+        posed = fit._contents.curves.series
+        least = optimum(posed.y, x, fit.tau, fit.order, fit.lam, weights=posed.weights)
         assert abs(fit.objective - least) <= 1e-6 * (least + weights.sum()), (fit, least)
 
     y, x, weights, x_unit = in_other_units(rng, y, x, weights)
@@ -58,6 +59,10 @@ def baseline(rng):
     assert_array_equal(result.corrected, y - result.baseline)
     shuffled = qt.baseline(y[mixed], x=x[mixed], weights=weights[mixed], **options)
     assert_array_equal(shuffled.baseline, result.baseline[mixed])
+    table = result.peaks()
+    assert ((table.start <= table.position) & (table.position <= table.end)).all()
+    assert (table.start.to_numpy()[1:] >= table.end.to_numpy()[:-1]).all()
+    assert shuffled.noise == result.noise >= 0
 
 
 def changes_and_outliers(rng):

@@ -10,7 +10,7 @@ from qtrend._core.lattice import Cells
 from qtrend._core.pictures import make_panels, plot_cells, value_range
 
 _REACH = 4.0
-"""The corrected panel spans this many times the noise each way, so that an error shows as a tint."""
+"""The corrected panel spans this many times the noise each way, so that an error is a tint."""
 
 
 def plot_background(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Background:
-    """The light under an image's spots, as returned by `background`. As an array, it is `corrected`.
+    """The light under the spots, as returned by `background`. As an array, it is `corrected`.
 
     Attributes
     ----------

@@ -16,7 +16,7 @@ _STEPS = 25
 
 
 class Smoother:
-    """Whittaker's smoother of third differences along each axis: Xiao, Li and Ruppert's sandwich."""
+    """Whittaker's smoother of third differences, along each axis in turn."""
 
     def __init__(self, shape: tuple[int, ...], bandwidth: float) -> None:
         self._factors = [_factor(size, bandwidth) for size in shape]

@@ -59,7 +59,7 @@ def fill_surface(plane: Floats, out: Floats, width: float, sign: float) -> None:
         at_cells.append(interpolator(cells @ places / (cells @ np.ones(size)), tiles.shape[0]))
     span = min(width / side, 2.0 * max(means.shape))
     nodes = _settle(means / unit, counts / counts.max(), span, to_tiles, at_cells)
-    out[:] = _along_both(at_pixels, centre + sign * unit * nodes)
+    np.add(_along_both(at_pixels, sign * unit * nodes), centre, out=out)
 
 
 def _settle(
@@ -71,7 +71,7 @@ def _settle(
         y = y[tuple(ndimage.distance_transform_edt(~is_known, None, False, True))]
     floor, areas = _floor(y, span), _along_both(to_tiles, np.ones(y.shape))
     bandwidths = _BANDWIDTHS * min(span / _CELLS, 3.0) ** 0.5
-    choice = 2
+    choice = 1
     nodes = Smoother(areas.shape, bandwidths[choice])(_along_both(to_tiles, floor) / areas)
     white = _white_noise(y, is_known) + 1e-9 * np.ptp(floor) + 1e-100
     residuals = y - _along_both(at_cells, nodes)

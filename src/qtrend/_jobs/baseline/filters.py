@@ -88,3 +88,20 @@ def seeded_runs(is_inside: Flags, is_seed: Flags) -> Flags:
     for i in range(len(marked) - 1, -1, -1):
         marked[i] = is_on = is_inside[i] & (is_on | marked[i])
     return marked
+
+
+@kernel
+def without_spikes(y: Floats, both_ways: bool) -> Floats:
+    """With the median of five in place of a value far below it, or if `both_ways` far above too."""
+    repaired, last, noise = y.copy(), len(y) - 1, white_noise(y)
+    for i in range(len(y) if len(y) > 4 else 0):
+        before, after = y[at(abs(i - 1))], y[at(last - abs(last - i - 1))]
+        first, final = y[at(abs(i - 2))], y[at(last - abs(last - i - 2))]
+        # The median of five is y itself, clipped to the middle two of the other four.
+        one = max(min(before, after), min(first, final))
+        other = min(max(before, after), max(first, final))
+        middle = min(max(y[i], min(one, other)), max(one, other))
+        limit = 3.0 * noise + 2.0 * min(abs(before - first), abs(after - final))
+        if middle - y[i] > limit or (both_ways and y[i] - middle > limit):
+            repaired[i] = middle
+    return repaired

@@ -1,5 +1,7 @@
 """The noise of a corrected series, and the peaks that stand clear of it."""
 
+import math
+
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
@@ -10,6 +12,8 @@ _MEAN_SIZE = 0.7979
 """The mean of |N(0, 1)|."""
 _CLEAR = 5.0
 """In deviations. Normal noise rises this far above 0 once in three million rows."""
+_BASELINE_ERROR = 0.2
+"""The baseline's variance, over that of the longest mean."""
 _PROMINENT = 7.0
 """How far a summit must rise above its saddle, which the noise lowers too."""
 
@@ -17,7 +21,7 @@ _PROMINENT = 7.0
 def deviation(quiet: Floats) -> float:
     """That of rows without peaks. Unlike a median, a mean size sees noise that is mostly ties."""
     sizes = np.abs(quiet - np.median(quiet)) if len(quiet) else np.zeros(1)
-    return float(np.minimum(sizes, 5.0 * sizes.mean()).mean() / _MEAN_SIZE)
+    return float(np.minimum(sizes, 2.0 * np.quantile(sizes, 0.95)).mean() / _MEAN_SIZE)
 
 
 def local_deviation(x: Floats, y: Floats, is_quiet: Flags, width: float) -> Floats:
@@ -25,7 +29,7 @@ def local_deviation(x: Floats, y: Floats, is_quiet: Flags, width: float) -> Floa
     rows = np.flatnonzero(is_quiet)
     if len(rows) == 0:
         return np.zeros(len(x))
-    count = min(len(rows) // 100, int((x[-1] - x[0]) / width), 1000)
+    count = min(len(rows) // 150, int((x[-1] - x[0]) / width), 1000)
     blocks = np.array_split(rows, max(count, 1))
     sizes = np.array([deviation(y[block]) for block in blocks])
     middles = [x[block[len(block) // 2]] for block in blocks]
@@ -42,12 +46,16 @@ def find_extents(
     """
     is_taken, summits, span = np.zeros(len(y), np.bool_), {}, 1
     longest = width / 6.0 * len(x) / max(x[-1] - x[0], width)
+    white = local_deviation(x, y, is_quiet, width)
     while span == 1 or span <= longest:
-        smooth = y if span == 1 else uniform_filter1d(y, span, mode="nearest")
+        smooth = y if span == 1 else uniform_filter1d(y, span, mode="constant")
         # Measured on means of the quiet rows alone, the noise keeps its correlation.
         calm = np.zeros(len(y))
         calm[is_quiet] = uniform_filter1d(y[is_quiet], span)
-        noise = np.pad(local_deviation(x, calm, is_quiet, width * span**0.5) + rounding, 1, "edge")
+        noise = local_deviation(x, calm, is_quiet, width * span**0.5)
+        # In a long mean, the baseline's own error counts too.
+        least = white * math.sqrt(1.0 / span + _BASELINE_ERROR / max(longest, 1.0))
+        noise = np.pad(np.maximum(noise, least) + rounding, 1, "edge")
         padded = np.pad(smooth, 1)  # A peak that an end cuts off has a summit too.
         tops, shape = find_peaks(padded, height=_CLEAR * noise, prominence=_CLEAR * noise)
         feet = np.flatnonzero(padded <= noise / 4.0)

@@ -53,7 +53,7 @@ def _start(knot: Ints, basis: Floats, y: Floats, noise: Floats) -> tuple[Flags, 
 
 @kernel
 def _likeliest(
-    system: Floats, unit: float, floors: Floats, tension: Floats, start: Floats, width: float
+    system: Floats, unit: Floats, floors: Floats, tension: Floats, start: Floats, width: float
 ) -> float:
     """The bandwidth nearest to `width` at which the marginal likelihood has a maximum."""
     best = spline.solve(system, np.maximum(floors, unit * width**6), tension, start)[2]
@@ -71,15 +71,18 @@ def _likeliest(
 
 
 @kernel
-def _hold_anchors(anchors: Floats, residuals: Floats, knot: Ints, white: Floats) -> None:
-    """Raise the weight of each anchored stretch that the curve has missed."""
+def _hold_anchors(
+    anchors: Floats, holds: Floats, residuals: Floats, knot: Ints, white: Floats
+) -> None:
+    """Raise the hold of each anchored stretch that the curve has missed."""
     sums = np.zeros(len(knot))
     for i in range(len(knot)):
         sums[i] = residuals[i] if anchors[i] else 0.0
     misses = filters.near_mean(sums, np.minimum(anchors, 1.0), len(knot) / (knot[-1] + 1) + 3.0)
     for i in range(len(knot)):
         if abs(misses[i]) > white[at(knot[i])]:
-            anchors[i] *= 4.0
+            anchors[i] *= 3.0
+            holds[at(knot[i])] = max(holds[at(knot[i])], anchors[i])
 
 
 @kernel
@@ -99,6 +102,7 @@ def _settle(
 
     coefficients, humps, residuals = np.zeros(size), np.zeros(size), y.copy()
     precision, floors, tension = np.empty(size), np.empty(size), np.empty(size)
+    holds = np.ones(size)  # They divide the prices, so that the curve bends within an anchor.
     trust, is_support = np.ones(count), np.zeros(count, np.bool_)
     width, memory, rounds = _FIRST, 1.0, _DESCENT + _GROWTH + _TRIMMING
     for turn in range(rounds + 1):
@@ -112,7 +116,7 @@ def _settle(
             # A stretch with no noise at all must not outweigh the rest.
             precision[j] = 1.0 / memory / (usual if is_descent else max(spread[j], usual / 4)) ** 2
             narrowest = max(humps[j], width if is_descent else _NARROWEST)
-            floors[j] = density[j] * narrowest**6 * precision[j]
+            floors[j] = density[j] * narrowest**6 * precision[j] / holds[j]
             tension[j] = _HUMP_TENSION if humps[j] > 0.8 * _HUMP else 0.0
         forces = np.empty(count)
         for i in range(count):
@@ -123,7 +127,7 @@ def _settle(
             forces[i] = max(force, anchors[i]) * weights[i] * precision[j]
         system, prices = spline.normal_equations(knot, basis, residuals, forces), floors
         if not is_descent:
-            unit = cells / memory / usual**2
+            unit = cells / memory / usual**2 / holds
             width = _likeliest(system, unit, floors, tension, coefficients, width)
             caution = _CAUTION if turn < _DESCENT + 2 else 1.0
             prices = np.maximum(floors, unit * (caution * width) ** 6)
@@ -157,7 +161,7 @@ def _settle(
             is_kept &= ~marks.find_weak_peaks(knot, residuals, is_kept, noise, doubt, memory)
             trust = marks.beside_peaks(knot, residuals, is_peak, spread)
         if has_anchors:
-            _hold_anchors(anchors, residuals, knot, white)
+            _hold_anchors(anchors, holds, residuals, knot, white)
         is_support = marks.supports(knot, heights, is_kept, is_dip)
         if turn:
             share = marks.kept_share(knot, is_kept, size, 0.5)
@@ -166,21 +170,6 @@ def _settle(
                 grown = min(max(1.25 * humps[j], _HUMP), _MOST_HUMP)
                 humps[j] = grown if is_hump[j] else 0.85 * humps[j]
     return coefficients, is_kept, width
-
-
-@kernel
-def _without_dropouts(y: Floats, noise: float) -> Floats:
-    """With the median of five in place of a cell that is far below it."""
-    repaired, last = y.copy(), len(y) - 1
-    for i in range(len(y)):
-        before, after = y[at(abs(i - 1))], y[at(last - abs(last - i - 1))]
-        first, final = y[at(abs(i - 2))], y[at(last - abs(last - i - 2))]
-        # For a cell below it, the median of five is the second lowest of the other four.
-        lower = max(min(before, after), min(first, final))
-        middle = min(lower, min(max(before, after), max(first, final)))
-        if y[i] < middle - 5.0 * noise - 2.0 * min(abs(before - first), abs(after - final)):
-            repaired[i] = middle
-    return repaired
 
 
 @kernel
@@ -193,7 +182,7 @@ def fit_pilot(
     is 1 for a cell that is known to be background.
     """
     knot, basis = spline.basis(positions, int(positions[-1]))
-    repaired = _without_dropouts(y, filters.white_noise(y))
+    repaired = filters.without_spikes(y, False)
     least = filters.minima(knot, repaired)
     floor = filters.opening(filters.opening(least, 2, 1.0, 2), KNOTS // 2, -1.0, 0)
     centre, unit, largest = filters.median(floor), 0.0, 1e-200

@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.transforms import offset_copy
+from matplotlib.gridspec import GridSpec
 
 from qtrend._core.arrays import Floats
 from qtrend._core.columns import Container
@@ -63,7 +63,11 @@ def _lines(series: Series, y: Floats, baseline: Floats) -> tuple[Any, Floats, Fl
 
 def _corrected_panel(ax: Axes, lines: Sequence[tuple[Any, Floats, Any]], noise: float) -> None:
     """It takes the lower part of the place of `ax`, so that a caller need give only one."""
-    panel = ax.inset_axes((0.0, -0.62, 1.0, 0.56), sharex=ax)
+    left, bottom, right, top = ax.get_position().extents
+    place = ax.get_subplotspec() or GridSpec(1, 1, None, left, bottom, right, top)[0]
+    grid = place.subgridspec(2, 1, height_ratios=(5, 3))
+    ax.set_subplotspec(grid[0])
+    panel = ax.figure.add_subplot(grid[1], sharex=ax)
     for along, corrected, colour in lines:
         panel.plot(along, corrected, color=colour, linewidth=0.5, rasterized=True)
     panel.axhline(0.0, color="C3", linewidth=1.0)
@@ -71,9 +75,3 @@ def _corrected_panel(ax: Axes, lines: Sequence[tuple[Any, Floats, Any]], noise: 
         low, high = panel.get_ylim()
         panel.set_ylim(max(low, -_REACH * noise), min(high, _REACH * noise))
     panel.set_ylabel("corrected")
-    # The label stays that of `ax`, for the caller to change, and stands under both.
-    ax.tick_params(labelbottom=False)
-    ax.xaxis.offsetText.set_visible(False)
-    ax.xaxis.set_label_coords(
-        0.5, 0.0, offset_copy(panel.transAxes, ax.figure, y=-22, units="points")
-    )

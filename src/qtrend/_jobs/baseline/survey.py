@@ -1,7 +1,7 @@
 """One series, surveyed before its exact fit: its peaks and dips, its jumps and its stiffness."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import at, kernel
 from qtrend._jobs.baseline import spline
+from qtrend._jobs.baseline.filters import without_spikes
 from qtrend._jobs.baseline.jumps import find_jumps
 from qtrend._jobs.baseline.marks import KNOTS
 from qtrend._jobs.baseline.pilot import fit_pilot
@@ -59,10 +60,13 @@ class Trace:
 
 def survey(trace: Trace, width: float, step: float) -> Survey:
     """`width` is the window, and `step` the usual one in x."""
+    steps_in_x = np.diff(trace.x)
+    if steps_in_x.all():  # Rows at one x come sorted by y, and so have no spikes.
+        trace = replace(trace, y=without_spikes(trace.y, True))
     # Cells lift weak, broad peaks out of the noise, and leave the valleys between narrow ones.
     cell_width = step * max(round(math.sqrt(width / step) / 4.0), 1)
     cell, x, y, _, _ = _cells(trace.x, trace.y, trace.weights, trace.is_anchor, cell_width, step)
-    gaps = (np.flatnonzero(np.diff(trace.x) > _LONGEST_GAP * width) + 1).tolist()
+    gaps = (np.flatnonzero(steps_in_x > _LONGEST_GAP * width) + 1).tolist()
     steps = {_row_after(trace, cell, k, size): size for k, size in find_jumps(x, y, width)}
 
     def between(cuts: list[int]) -> Survey:
