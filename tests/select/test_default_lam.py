@@ -46,11 +46,18 @@ def test_the_dense_end_of_log_spaced_x_is_followed(rng):
     assert np.abs(fit.fitted - truth)[:100].max() < 0.05
 
 
-def test_correlated_noise_at_uneven_x_is_not_chased(rng):
-    x = np.sort(rng.beta(1, 3, 2000))
+@pytest.mark.parametrize("clock", ["uneven", "coarse"])
+def test_correlated_noise_is_not_chased_on_any_clock(rng, clock):
+    x = np.sort(rng.beta(1, 3, 2000)) if clock == "uneven" else np.arange(2000) // 2 / 1000
     fit = qt.trend_filter(np.sin(6 * x) + lfilter([0.3], [1, -0.8], rng.normal(size=2000)), x=x)
     assert fit.selection.measure == "penalised loss"
     assert np.std(fit.fitted - np.sin(6 * x)) < 0.15
+
+
+def test_a_regular_clock_with_a_gap_is_still_a_series():
+    y = wave(600)
+    y[200:400] = np.nan
+    assert qt.trend_filter(y).selection.measure == "penalised loss"
 
 
 def test_a_weighted_row_is_not_tested_against_itself(rng):
@@ -76,11 +83,12 @@ def test_a_short_cycle_is_followed(rng, period, share):
         assert np.std(qt.trend_filter(cycle + noise).fitted - cycle) < 0.5 * np.std(cycle)
 
 
-def test_repeated_plateaus_are_followed(rng):
-    level = np.full(640, 40.0)
-    for start in 30 + 50 * np.arange(12) + rng.integers(-12, 12, 12):
-        level[start : start + 10] = 200
-    fit = qt.trend_filter(level * (1 + 0.02 * rng.normal(size=640)))
+@pytest.mark.parametrize(("width", "period"), [(10, 50), (5, 75)])
+def test_repeated_plateaus_are_followed(rng, width, period):
+    level = np.full(13 * period, 40.0)
+    for start in 30 + period * np.arange(12) + rng.integers(-12, 12, 12):
+        level[start : start + width] = 200
+    fit = qt.trend_filter(level * (1 + 0.02 * rng.normal(size=len(level))))
     assert np.median(fit.fitted[level > 40]) > 190
 
 

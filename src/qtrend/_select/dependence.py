@@ -57,6 +57,16 @@ def recurrence(centred: Floats, longest: int) -> tuple[float, float]:
 
 
 @kernel
+def agreeing_pairs(residuals: Floats, far: float) -> int:
+    """Neighbours that are both beyond `far`: those on one side, less those on opposite sides."""
+    total, before = 0, 0
+    for residual in residuals:
+        side = int(residual > far) - int(residual < -far)
+        total, before = total + side * before, side
+    return total
+
+
+@kernel
 def log_innovations(residuals: Floats, memory: float, floor: float) -> float:
     """Σ log(1 + |eᵢ - memory·eᵢ₋₁| / floor): a heavy-tailed log-likelihood of an AR(1) model."""
     total, product = 0.0, 1.0

@@ -10,6 +10,7 @@ import numpy as np
 from qtrend._core.arrays import Floats, Ints, sum_by
 from qtrend._core.problem import Rows
 from qtrend._select.dependence import (
+    agreeing_pairs,
     autocorrelation,
     log_innovations,
     long_run_sum_of_squares,
@@ -31,6 +32,12 @@ _CLEAR_CYCLE = 0.3
 could let in more correlated noise than it gains."""
 _CYCLE_ERRORS = 3.5
 """Standard errors, allowing for the many lags that are tried."""
+_SIZES = 255
+"""Enough residuals for a rough median size."""
+_FAR = 6.0
+"""In median sizes: four deviations of normal noise."""
+_IN_PLATEAUS = 0.03
+"""The least share of the rows. Rarer runs are events, and not worth a rough curve everywhere."""
 _GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
 
 
@@ -127,12 +134,30 @@ class Noise:
         longest = math.sqrt(len(signs)) * self.count / len(signs)
         return min(max(long_run_sum_of_squares(pulls) / independent, 1.0), max(longest, 1.0))
 
+    def inflation_between(self, fitted: Floats) -> float:
+        """The part of `inflation` that is not due to what the rows at one position share."""
+        signs = np.sign(self._rows.y - fitted)
+        pulls = sum_by(self._rows.site, self._share * (signs - self._share @ signs))
+        return long_run_sum_of_squares(pulls) / (float(pulls @ pulls) or 1.0)
+
+    @property
+    def copies(self) -> float:
+        """The inflation that whole weights cause by themselves."""
+        return float(self._share @ self._share) * self.count
+
     def has_cycle(self, fitted: Floats) -> bool:
         """Whether the residuals rise and fall with a steady period."""
         signs = np.sign(self._rows.y - fitted)[self._sequence]
         middle = signs[max(len(signs) - _SAMPLE, 0) // 2 :][:_SAMPLE]
         highest, error = recurrence(middle - middle.mean(), min(len(middle) // 3, _LONGEST_CYCLE))
         return highest > max(_CLEAR_CYCLE, _CYCLE_ERRORS * error)
+
+    def has_plateaus(self, fitted: Floats) -> bool:
+        """Whether far residuals come in runs. Their signs alone are too few to show it."""
+        residuals = (self._rows.y - fitted)[self._sequence]
+        sizes = np.sort(np.abs(residuals[:: len(residuals) // _SIZES + 1]))
+        far = _FAR * sizes[len(sizes) // 2]
+        return agreeing_pairs(residuals, far) > max(_IN_PLATEAUS * len(residuals), 2.0)
 
     def surprise(self, fitted: Floats, floor: float) -> float:
         """The misfit of a median curve, if each residual may be predicted from the one before."""

@@ -30,6 +30,8 @@ _SEGMENT_PARTS = 5.0
 """Runs of residuals that last longer than one such part of a segment show bias, not noise."""
 _INFLATION_POWER = 0.9
 """Under 1, because a pilot that misses some signal overstates the inflation."""
+_MOST_GROUPS = 500
+"""More positions than this, each with several rows, are more likely the ticks of a coarse clock."""
 _QUITE_WHITE = 0.7
 """Times `WHITE`, it is an inflation of about 1: no closer pilot could lower that."""
 
@@ -50,7 +52,11 @@ class PenalisedLoss(Generic[AnySolution]):
         return Scan(self._problem, members, self._noise)
 
     def is_correlated(self) -> bool:
-        return self._pilot[1] >= WHITE
+        """Between positions; and within one, if there are too many for each to be a group."""
+        point, inflation = self._pilot
+        if self._problem.rows.site[-1] >= _MOST_GROUPS:
+            return inflation >= WHITE * self._noise.copies
+        return self._noise.inflation_between(self._problem.fitted(self._median[point][0])) >= WHITE
 
     def auto(self) -> Criterion[AnySolution]:
         """The price grows with the noise and with its correlation."""

@@ -20,8 +20,8 @@ from qtrend._select.solve import Choice, opposite
 
 _FEWEST_ROWS = 10
 """With fewer, a fold would hold a single row."""
-_MOST_GROUPS = 500
-"""More positions than this, each with several rows, may be a series with a coarse clock."""
+_FEW_GROUPS = 150
+"""Among fewer positions with several rows each, what neighbours share is taken for signal."""
 
 
 def choose_lams(
@@ -67,7 +67,7 @@ def _auto(problem: Problem[AnySolution], taus: Sequence[float]) -> Criterion[Any
     is_grouped = _is_grouped(rows)
     if len(rows.y) < _FEWEST_ROWS or (problem.is_even and not is_grouped):
         return PenalisedLoss(problem, taus).auto()
-    has_few_groups = is_grouped and rows.site[-1] < _MOST_GROUPS
+    has_few_groups = is_grouped and rows.site[-1] < _FEW_GROUPS
     if not has_few_groups and (penalised := PenalisedLoss(problem, taus)).is_correlated():
         return penalised.auto()
     folds = interleaved_folds(

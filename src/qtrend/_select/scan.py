@@ -106,16 +106,22 @@ class Scan(Generic[AnySolution]):
             self._freedoms[point] = sum(each.freedom for each in self[point]) / len(self._members)
         return self._freedoms[point]
 
+    def _middle(self, point: int) -> Floats:
+        """The fit nearest the median."""
+        return self._problem.fitted(min(self[point], key=lambda each: abs(each.tau - 0.5)))
+
     def inflation(self, point: int) -> float:
-        """Of the fit nearest the median."""
         if point not in self._inflations:
-            solution = min(self[point], key=lambda each: abs(each.tau - 0.5))
-            self._inflations[point] = self._noise.inflation(self._problem.fitted(solution))
+            self._inflations[point] = self._noise.inflation(self._middle(point))
         return self._inflations[point]
 
     def is_white(self, point: int, inflation: float = 1.0) -> bool:
         """Whether the residuals show no more dependence than noise with this `inflation` has."""
-        return len(self.scored_y) >= _FEWEST_SIGNS and self.inflation(point) < WHITE * inflation
+        return (
+            len(self.scored_y) >= _FEWEST_SIGNS
+            and self.inflation(point) < WHITE * inflation
+            and not self._noise.has_plateaus(self._middle(point))
+        )
 
     def losses(self, point: int) -> list[float]:
         """Each member's, less that at the first point asked for, so that outliers cancel."""

@@ -24,6 +24,8 @@ _STRETCHES = 16
 """The density of the rows is compared between this many stretches of x."""
 _MOST_UNEVEN = 2.0
 """Between the stretches. A thousand x drawn uniformly reach about 1.6."""
+_REGULAR = 0.75
+"""The share of equal steps that makes a clock: a fifth of its rows may be missing at random."""
 _DENSEST = 1024.0
 """Nearly equal x, or huge counts, lower the range of lam by no more than this."""
 
@@ -46,9 +48,13 @@ class TrendProblem(TrendData, Problem[Trend]):
         edges = np.arange(stretches + 1) * (sites - 1) // stretches
         return np.diff(self.x[edges]) / np.diff(edges) if sites > 1 else np.ones(1)
 
-    @property
+    @cached_property
     def is_even(self) -> bool:
-        return bool(self._steps.max() <= _MOST_UNEVEN * self._steps.min())
+        """So is a regular clock with gaps."""
+        if self._steps.max() <= _MOST_UNEVEN * self._steps.min():
+            return True
+        steps = np.diff(self.x)
+        return bool(np.isclose(steps, np.median(steps), rtol=1e-3, atol=0.0).mean() >= _REGULAR)
 
     @cached_property
     def _least_lever(self) -> float:
