@@ -161,3 +161,33 @@ def test_a_lazy_result_is_fitted_once_and_reads_back_unmasked(cube, tmp_path, mo
     assert "standard_name" not in result.residuals.attrs
     with netcdf.Dataset(tmp_path / "out.nc") as file:
         assert not np.ma.is_masked(file["residuals"][:])
+
+
+@pytest.fixture
+def weeks(rng):
+    values = np.tile([5, 5, 6, 5, 4, 0, 0], 10) + rng.normal(0, 0.3, (3, 70))
+    values[1, 40], values[2] = 9, np.nan
+    coords = {"time": pd.date_range("2024", periods=70)}
+    return xr.DataArray(values, coords, ["site", "time"], attrs={"units": "kW", "long_name": "use"})
+
+
+@pytest.mark.parametrize("tau", [0.5, [0.8, 0.2]])
+def test_decompositions_are_those_of_each_series(weeks, tau):
+    lazy = qx.decompose(weeks.chunk(site=1), "time", period="7D", tau=tau, on_failure="record")
+    result, fit = lazy.compute(), qt.decompose(weeks[1].to_pandas(), period="7D", tau=tau)
+    for name in "trend", "seasonal", "fitted", "residuals":
+        assert_array_equal(result[name][1], getattr(fit, name))
+    assert result.objective[1].sum() == fit.objective
+    assert (result.trend.attrs, result.seasonal.attrs) == (weeks.attrs, {"units": "kW"})
+    assert "no usable value" in result.failure[2].item()
+    with pytest.raises(ValueError, match="covers only"):
+        qx.decompose(weeks.chunk(site=1), "time", period="year")
+
+
+def test_anomalies_are_flags_even_where_a_series_failed(weeks):
+    lazy = qx.anomalies(weeks.chunk(site=1), "time", on_failure="record")
+    result = lazy.compute()
+    assert lazy.flags.dtype == result.flags.dtype == bool
+    assert np.argwhere(result.flags.values).tolist() == [[1, 40]]
+    assert_array_equal(result.scores[0], qt.anomalies(weeks[0].to_pandas()).scores)
+    assert (result.scores.attrs, result.expected.attrs) == ({}, weeks.attrs)

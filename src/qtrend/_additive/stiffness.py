@@ -13,8 +13,12 @@ from qtrend._trend.function import TrendPlan
 from qtrend._trend.problem import TrendProblem
 
 _SAMPLED_SITES = 4000
-_MARGIN = 4.0 / 3.0
-"""Near its ends a trend bends more freely, and its last slope must not be that of one odd turn."""
+_WAVE_SHARE, _FEWEST_TURNS, _MOST_TURNS = 1.0 / 16.0, 1.5, 4.0
+"""A trend follows no wave shorter than this share of the series, kept between so many periods.
+
+Stiffness flattens real peaks, so a series of few turns gets little more than excludes the season.
+A long one can afford enough that its last slope is not that of one odd turn.
+"""
 _MOST_ROWS = 80_000
 """Beyond this, a season's lam is chosen on some of its turns."""
 _MANY_ROWS = 3000
@@ -62,7 +66,9 @@ class Stiffness:
         y = self._adjusted if into is None else np.where(into < 0, np.nan, self._adjusted[into])
         chosen = TrendPlan(tau, self._order).fit(series.with_rows(y, series.weights)).lam
         weight = float(series.rows.weight.sum())
-        return max(float(chosen), stiff_lam(series.x, weight, _MARGIN * self._longest, self._order, tau))
+        share, period = _WAVE_SHARE * float(np.ptp(series.x)), self._longest
+        wave = min(max(share, _FEWEST_TURNS * period), _MOST_TURNS * period)
+        return max(float(chosen), stiff_lam(series.x, weight, wave / 3.0, self._order, tau))
 
     def season_lams(self, tau: float) -> list[float]:
         lams = {k: season.lam(tau) for k, season in self._seasons.items()}

@@ -7,7 +7,7 @@ import math
 from statistics import NormalDist
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import maximum_filter1d, median_filter
 
 from qtrend._core.arrays import EPSILON, Flags, Floats
 from qtrend._core.series import Series
@@ -68,7 +68,10 @@ def score_rows(series: Series, expected: Floats, doubt: Floats) -> Floats:
             # Independent noise would move a median this much.
             least = deviation * math.sqrt(math.pi / 2.0 / width)
             fences = _Fences(medians[counts], tail, slack, least, 3 + len(medians) // _ROWS_PER_RUN)
-            scores = np.maximum(scores, fences.score(medians, doubt[first])[site] / margin)
+            runs = fences.score(medians, doubt[first]) / margin
+            # Just outside a tall run, the median is the highest of the noise beside it.
+            runs[runs < maximum_filter1d(runs, width) / 3.0] = 0.0
+            scores = np.maximum(scores, runs[site])
     by_row = np.full(len(residuals), np.nan)
     by_row[rising] = scores
     return by_row
