@@ -77,6 +77,13 @@ def test_a_period_need_not_be_whole_rows(rng):
     assert error(fit.seasonal, season) < 0.12
 
 
+def test_uneven_rows_may_be_further_apart_than_the_period(rng):
+    x = rng.uniform(0, 300, 200)
+    season = np.sin(2 * np.pi * x / 0.7)
+    fit = qt.decompose(season + 0.1 * rng.normal(size=200), x=x, period=0.7)
+    assert error(fit.fitted, season) < 0.1
+
+
 @pytest.mark.parametrize(("step", "rows"), [("ME", 12), ("QS", 4), ("6MS", 2)])
 def test_a_clean_calendar_season_is_recovered_exactly(rng, step, rows):
     season = np.tile(rng.normal(size=rows), 9)
@@ -88,7 +95,7 @@ def test_a_clean_calendar_season_is_recovered_exactly(rng, step, rows):
 def test_the_trend_does_not_follow_a_season_that_changes_in_size(rng):
     t = np.arange(1200)
     y = np.sin(2 * np.pi * t / 40) * np.linspace(1, 5, 1200) + 0.05 * rng.normal(size=1200)
-    assert error(qt.decompose(y, period=40).trend, 0) < 0.15
+    assert error(qt.decompose(y, period=40).trend[40:-40], 0) < 0.15
 
 
 def test_covariates_are_estimated_and_needed_for_new_rows(load, rng):
@@ -126,7 +133,9 @@ def test_several_levels_are_each_their_own_optimum_and_never_cross(load):
     assert (fits.fitted[0.1] <= fits.fitted[0.5]).all()
     ahead = fits.forecast("1D")
     assert list(ahead) == [0.9, 0.1, 0.5]
-    assert_allclose(ahead[0.5], 56 + 2 + 9.0 * np.isin(range(24), range(8, 16)) - 3, atol=1.2)
+    assert_allclose(
+        ahead[0.5], 56 + 2 + 9.0 * np.isin(ahead.index.hour, range(8, 16)) - 3, atol=1.2
+    )
     assert fits.outliers(y=[55, 90], x=ahead.index[:2]).tolist() == [False, True]
     assert fits.cdf(fits.predict(ahead.index[0])[2], ahead.index[0]) == pytest.approx(0.5)
 

@@ -70,6 +70,16 @@ def test_a_period_is_found_under_outliers_and_on_a_walk(rng):
     assert found(2 * wave(240, 12) + rng.normal(size=240).cumsum()) == [12]
 
 
+@pytest.mark.parametrize(("period", "count"), [(100, 2000), (288, 2016), (191, 2463), (23, 191)])
+def test_a_clean_cycle_has_one_period(rng, period, count):
+    for turn in np.arange(period) == 6, np.arange(period), rng.normal(size=period):
+        assert found(np.resize(turn, count)) == [period]
+
+
+def test_a_stray_x_hides_no_period(rng):
+    assert found(3 * wave(300, 10) + rng.normal(size=300), np.r_[-1e9, np.arange(299)]) == [10]
+
+
 def test_a_period_is_in_the_units_of_uneven_x(rng):
     x = rng.uniform(0, 50, 800)
     assert found(np.sin(2 * np.pi * x / 2.5) + 0.3 * rng.normal(size=800), x) == [2.5]

@@ -30,7 +30,9 @@ def read(result):
 
 def test_each_series_is_decomposed_with_its_own_covariates(command, shops, tmp_path):
     options = "--y", "sales", "--x", "day", "--by", "shop", "--covariates", "offer"
-    result = command(tmp_path / "shops.csv", *options, "--plot", tmp_path / "p.png", name="decompose")
+    result = command(
+        tmp_path / "shops.csv", *options, "--plot", tmp_path / "p.png", name="decompose"
+    )
     table, own = read(result), shops[84:]
     fit = qt.decompose(own.sales, x=own.day, covariates=own[["offer"]])
     parts = {"": fit.fitted, "_trend": fit.trend, "_seasonal": fit.seasonal}
@@ -64,7 +66,9 @@ def test_intervals_forecasts_and_saved_models(command, shops, tmp_path):
     ],
 )
 def test_bad_options_get_one_line(command, shops, tmp_path, options, message):
-    result = command(tmp_path / "shops.csv", "--y", "sales", "--x", "day", *options, name="decompose")
+    result = command(
+        tmp_path / "shops.csv", "--y", "sales", "--x", "day", *options, name="decompose"
+    )
     assert result.status != 0
     assert message in result.err
 
@@ -77,5 +81,7 @@ def test_anomalies_are_flagged_listed_and_drawn(command, shops, tmp_path):
     assert pd.read_csv(events)[["shop", "start"]].to_numpy().tolist() == [["b", "2026-01-21"]]
     assert "period 7D, 1 event" in result.err
     assert picture.stat().st_size > 10_000
-    calm = command(*options, "--strictness", 99, "--period", "none", "--events", "-", name="anomalies")
+    calm = command(
+        *options, "--strictness", 99, "--period", "none", "--events", "-", name="anomalies"
+    )
     assert calm.out.split() == ["shop,start,end,peak,rows,size,score"]

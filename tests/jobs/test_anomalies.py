@@ -127,6 +127,8 @@ def test_bad_input_is_refused():
 def test_the_five_taxi_events_are_found(data_file):
     y = pd.read_csv(data_file("nab_nyc_taxi.csv"), index_col=0, parse_dates=True)["value"]
     events = qt.anomalies(y).events()
-    for day in pd.to_datetime(["2014-11-02", "2014-11-27", "2014-12-25", "2015-01-01", "2015-01-27"]):
+    for day in pd.to_datetime(
+        ["2014-11-02", "2014-11-27", "2014-12-25", "2015-01-01", "2015-01-27"]
+    ):
         assert ((events.start < day + pd.Timedelta("1D")) & (events.end >= day)).any()
     assert len(events) <= 10

@@ -21,6 +21,8 @@ _FEWEST_ROWS = 12
 _MOST_FOUND = 4
 _LEAST_GAIN = 0.01
 """The share of the absolute error, on turns held out, that a cycle must save to be worth a term."""
+_LEFT_OVER = 0.002
+"""Removing a cycle leaves about this share of it behind, which is no second cycle."""
 _DRIFT, _PREFERENCE = 0.3, 1.05
 """A whole period that ends within this much of a turn wins, unless it errs this many times more."""
 _CELLS_PER_ROW = 8
@@ -48,7 +50,7 @@ class _Search:
         self._axis, self._x, rows = series.axis, series.x, series.rows
         first = np.flatnonzero(np.diff(rows.site, prepend=-1))
         self._y = rows.y[(first + np.append(first[1:], len(rows.y)) - 1) // 2]  # Each median.
-        self._rounding = 1024.0 * EPSILON * float(np.median(np.abs(self._y)))
+        self._negligible = 1024.0 * EPSILON * float(np.median(np.abs(self._y)))
         steps = np.diff(self._x)
         self._step = float(np.median(steps))
         if (is_usual := np.abs(steps / self._step - 1.0) < 0.2).any():
@@ -79,21 +81,28 @@ class _Search:
                 return
 
     def try_any_length(self) -> bool:
-        x = self._x - self._x[0]
+        # One stray x, or one vast gap, would make the grid too coarse for anything.
+        cuts = np.flatnonzero(np.diff(self._x) > _CELLS_PER_ROW * len(self._x) * self._step) + 1
+        kept = max(np.split(np.arange(len(self._x)), cuts), key=len)
+        if len(kept) < _FEWEST_ROWS:
+            return False
+        x = self._x[kept] - self._x[kept[0]]
         step = max(self._step, x[-1] / (_CELLS_PER_ROW * len(x)))
         cells = np.rint(x / step).astype(np.int64)
         count = int(cells[-1]) + 1
         span = count * step
         for y in self._views():
-            lines = Lines(*whitened(cells, y, count))
+            lines = Lines(*whitened(cells, y[kept], count))
             candidates = lines.strongest([span / each.length for each in self.found])
             before = len(self.found)
+            if len(candidates) == 2 and not _is_whole(span, *candidates[0], self._unit):
+                del candidates[0]  # A strong harmonic, and no day within a week.
             for turns, error in candidates:
                 length, slack = span / turns, span / turns**2
                 # A whole number of steps, or of turns of a cycle within it, is the likeliest.
                 unit = self.found[-1].length if len(self.found) > before else self._unit
                 whole, options = unit * round(length / unit), [self._named(length, slack * error)]
-                if abs(whole - length) <= slack * max(3.0 * error, _DRIFT):
+                if _is_whole(span, turns, error, unit):
                     options.insert(0, self._named(whole, 1e-4 * whole * (unit != round(unit))))
                 self._accept(options)
             if len(self.found) > before:
@@ -130,10 +139,11 @@ class _Search:
         cycle, error, season = min(trials, key=lambda t: t[1] * (t is trials[0] or _PREFERENCE))
         before = np.abs(rest - np.median(rest))
         cap = np.partition(before, -3)[-3]  # A wild value must not dwarf the saving.
-        if before.mean() - error <= _LEAST_GAIN * np.minimum(before, cap).mean() + self._rounding:
+        if before.mean() - error <= _LEAST_GAIN * np.minimum(before, cap).mean() + self._negligible:
             return False
         self._y = self._y - season
         self._slow = self._trend(len(self._x) * self._step / 8.0)
+        self._negligible = max(self._negligible, _LEFT_OVER * float(before.mean() - error))
         self.found.append(cycle)
         return True
 
@@ -157,6 +167,12 @@ class _Search:
 
     def _trend(self, length: float) -> Floats:
         return stiff_median(self._x, self._y, length)
+
+
+def _is_whole(span: float, turns: float, error: float, unit: float) -> bool:
+    """Whether a period of a whole number of `unit`s would make nearly as many turns."""
+    whole = unit * max(round(span / turns / unit), 1)
+    return abs(span / whole - turns) <= max(3.0 * error, _DRIFT)
 
 
 def _profile(phases: Floats, rising: Floats, bins: int, wanted: Floats) -> Floats:

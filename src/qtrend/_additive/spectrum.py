@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import next_fast_len, rfft
+from scipy.ndimage import convolve1d
 from scipy.special import gammaln
 
 from qtrend._core.arrays import Flags, Floats, Ints, sum_by
@@ -17,7 +18,7 @@ from qtrend._select.dependence import autocorrelation
 
 _NEIGHBOURS = 16
 """On each side. With more, a bend in the spectrum would pass for a line."""
-_PADDING = 4
+_PADDING, _REACH = 4, 128
 _MOST_HARMONICS = 256
 _LONGEST_MULTIPLE = 64
 _CLEAR = 7.0
@@ -78,6 +79,12 @@ class Lines:
         gain = 1.0 + memory**2 - 2.0 * memory * np.cos(np.pi * self._turns / self._top)
         self._unwhitened = self._power / (gain + 1e-12)
         self._ordinates = self._power[self._index(np.arange(1.0, self._top))]
+        # Without noise, a line's leakage into the frequencies between them would pass for more.
+        away = np.abs(np.arange(-_REACH, _REACH + 1))
+        leaks = convolve1d(
+            self._ordinates, (away > 1) / (np.pi * np.maximum(away, 1)) ** 2, mode="constant"
+        )
+        self._leaks = 2.0 * leaks + 1e-4 * self._ordinates.mean()
 
     def strongest(self, known: list[float]) -> list[tuple[float, float]]:
         """The turns, and their standard error, of the clearest cycle beside the `known` ones.
@@ -126,7 +133,9 @@ class Lines:
 
     def _surprises(self, turns: Floats) -> Floats:
         below = np.rint(turns).astype(np.int64) - 1
-        return _surprises(self._power[self._index(turns)], *_background(self._ordinates, below, 1))
+        levels, ranks, counts = _background(self._ordinates, below, 1)
+        levels = np.maximum(levels, self._leaks[np.minimum(below, len(self._leaks) - 1)])
+        return _surprises(self._power[self._index(turns)], levels, ranks, counts)
 
     def _refined(self, turns: float, harmonics: int) -> tuple[float, float]:
         """Each clear harmonic in turn sharpens the estimate, the higher ones the most."""
@@ -135,7 +144,8 @@ class Lines:
             near = np.minimum(self._index(np.array([k * turns])) + around, len(self._power) - 2)
             peak = int(near[self._power[near].argmax()])
             level, *counts = _background(self._ordinates, np.array([round(k * turns) - 1]), 1)
-            if _surprises(self._power[[peak]], level, *counts)[0] < _CLEAR:
+            # A high harmonic outweighs the rest, so it must be surer not to be noise.
+            if _surprises(self._power[[peak]], level, *counts)[0] < _CLEAR + 2.0 * math.log(k):
                 continue
             before, top, after = np.sqrt(self._power[peak - 1 : peak + 2])
             bend = 2.0 * top - before - after

@@ -19,6 +19,7 @@ _WAVE_SHARE, _FEWEST_TURNS, _MOST_TURNS = 1.0 / 16.0, 1.5, 4.0
 Stiffness flattens real peaks, so a series of few turns gets little more than excludes the season.
 A long one can afford enough that its last slope is not that of one odd turn.
 """
+_FEWEST_STEPS = 6.0
 _MOST_ROWS = 80_000
 """Beyond this, a season's lam is chosen on some of its turns."""
 _MANY_ROWS = 3000
@@ -55,6 +56,8 @@ class Stiffness:
         self._adjusted = rows.y
         if not cycles:
             return
+        # Uneven rows can show a period shorter than their steps, which a trend could follow.
+        self._longest = max(self._longest, _FEWEST_STEPS * usual_step(series.x))
         rest = rows.y - stiff_median(series.x[rows.site], rows.y, self._longest)
         for k in sorted(range(len(cycles)), key=lambda k: cycles[k].length):
             self._seasons[k] = season = _Season(series, cycles[k], orders[k + 1], rest)

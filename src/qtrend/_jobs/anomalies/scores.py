@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
 
-from qtrend._core.arrays import EPSILON, Flags, Floats
+from qtrend._core.arrays import Flags, Floats
 from qtrend._core.series import Series
 
 _ROW_TAIL, _RUN_TAIL = 0.002, 0.1
@@ -152,8 +152,8 @@ def _slack(y: Floats, expected: Floats) -> float:
     """What means nothing even without noise: a step of rounding, or part of a row's movement."""
     levels = np.unique(y)
     step = float(np.diff(levels).min()) if len(levels) > 1 else 0.0
+    rounding = 1e-9 * max(float(np.abs(expected).max()), step) or 1.0
     if len(levels) < 5:  # These may be a constant and its spikes.
         step = float(step == 1.0)
     movement = float(np.median(np.abs(np.diff(expected)))) if len(expected) > 1 else 0.0
-    rounding = 1e-9 * float(np.abs(expected).max()) + EPSILON**8
     return max(1.01 * step, 0.05 * movement, rounding)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 import qtrend as qt
-from qtrend.cli.tables.cells import is_missing
 from qtrend.cli.tables.files import Files
 from qtrend.cli.tables.numbers import numbers_unless_labels
 from qtrend.cli.tables.series import Name, SeriesTable
@@ -35,7 +34,6 @@ class SeasonTable(SeriesTable):
         return qt.decompose(labelled, covariates=self._covariates, **options)
 
     def _read(self, column: Column) -> Any:
-        values, missing = numbers_unless_labels(self.table, column), self.table.settings.na
-        if values is not None:
-            return values
-        return [None if is_missing(cell, missing) else cell.strip() for cell in column.cells]
+        """An empty label is one of its own, as in a column that names the holidays."""
+        values = numbers_unless_labels(self.table, column)
+        return list(map(str.strip, column.cells)) if values is None else values
