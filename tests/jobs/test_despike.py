@@ -58,6 +58,11 @@ def test_small_counts_are_no_spikes(rng, mean, gain):
     assert qt.despike(y.ravel()).mask.mean() < 3e-4
 
 
+@pytest.mark.parametrize("length", [5, 8, 20, 60])
+def test_short_series_of_noise_are_left_alone(rng, length):
+    assert qt.despike(rng.normal(size=(2000, length)), axis=1).mask.mean() < 0.001
+
+
 def test_repeated_readings_are_no_spikes(rng):
     y = np.repeat(rng.normal(size=2000).cumsum(), rng.integers(1, 5, 2000))
     y[1000] += 30

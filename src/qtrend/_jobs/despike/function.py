@@ -22,7 +22,7 @@ _THRESHOLD = 4.5
 _STUCK_SHARE = 0.2
 """A cell at the value of salt or pepper is kept only if its neighbours predict that value."""
 _WIDEST = 10
-"""The cost of judging a cell of an image grows as the fourth power of the width."""
+"""The cost of judging a cell of an image grows as the cube of the width."""
 _BATCH_CELLS = 2**17
 """Small planes go together, up to about what the cache holds."""
 
@@ -93,6 +93,9 @@ def _repair(planes: Floats, width: int, threshold: float) -> tuple[Floats, Flags
     thresholds = np.full(planes.shape, threshold)
     filled, mask = convict(planes, noise, off_the_median(planes, limits, width), width, thresholds)
     if (is_stuck := stuck(planes, mask)).any():
+        # Dense salt and pepper passes for noise, so that is measured again without it.
+        noise = local_noise(np.where(is_stuck, np.nan, planes))
+        limits = threshold * noise
         thresholds[is_stuck] *= _STUCK_SHARE
         filled, mask = convict(planes, noise, mask | is_stuck, width, thresholds)
     hidden = on_slopes(filled, limits, width)

@@ -16,6 +16,8 @@ _AMPLITUDES = np.array([0.0, *2.0 ** np.arange(17.0)])
 """Of the surface, in deviations of the noise."""
 _LEAST_NOISE = 1e-4
 """As a share of the neighbours' range, which keeps noiseless data within `_AMPLITUDES`."""
+_PLAINLY_GOOD = 1.0
+"""A suspect within so many deviations need not wait its turn, which saves most of the rounds."""
 _LENGTHS = np.array([3.5, 7.0])
 """Of the Cauchy covariance, in cells. It is that of Lorentzian peaks of this width at half height.
 
@@ -28,6 +30,9 @@ def precisions(is_series: bool, width: int) -> tuple[Ints, Floats, Floats]:
     """A window's offsets; and by length and amplitude, its inverse covariance and log volume."""
     reach = np.array([0, width + 3] if is_series else [max(width, 2)] * 2)
     offsets = np.array(list(np.ndindex(*(2 * reach + 1)))) - reach
+    # Past the nearest cells, eight rays see round a wide spike at a fraction of a square's cost.
+    near, far = np.sort(np.abs(offsets)).T
+    offsets = offsets[(far <= 2) | (near == 0) | (near == far)]
     squares = ((offsets[:, None] - offsets) ** 2).sum(axis=-1)
     sizes, vectors = np.linalg.eigh(1.0 / (1.0 + squares / _LENGTHS[:, None, None] ** 2))
     variances = 1.0 + _AMPLITUDES[:, None, None] ** 2 * sizes.clip(0.0)[:, None, None]
@@ -74,6 +79,8 @@ def _weakest(scores: Floats, mask: Flags, places: Ints, thresholds: Floats) -> F
         plane, row, column = places[k, 0], places[k, 1], places[k, 2]
         own = scores[plane, row, column]
         weakest[k] = own < thresholds[plane, row, column]
+        if own < _PLAINLY_GOOD:
+            continue
         for i in range(max(row - 1, 0), min(row + 2, height)):
             for j in range(max(column - 1, 0), min(column + 2, length)):
                 if mask[plane, i, j] and scores[plane, i, j] < own:

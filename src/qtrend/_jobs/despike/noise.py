@@ -10,6 +10,8 @@ _MEDIAN_SIZES = {1: 0.6745 * 2**0.5, 4: 0.6745 * 70**0.5}
 """The median size of the differences of each order, for normal noise of deviation 1."""
 _CHANCE = 1.4
 """A block within this factor of the usual one differs by chance, and takes the usual value."""
+_FEW = 8
+"""The noise of so few cells is often measured at half its size, so it is doubled."""
 _SAMPLE = 4096
 
 
@@ -29,6 +31,7 @@ def local_noise(planes: Floats) -> Floats:
             usual = _middles(own.reshape(len(own), -1))[:, None, None]
             own = np.where((own < _CHANCE * usual) & (usual < _CHANCE * own), usual, own)
             np.fmin(noise, own[:, own_row][:, :, own_column], out=noise)
+    noise *= 1.0 + _FEW / (height * length)
     # Most differences of small counts are 0, and their tail is long. A step covers both.
     steps = np.maximum(_rounding(planes), _held_steps(planes))
     np.hypot(np.nan_to_num(noise), steps[:, None, None], out=noise)

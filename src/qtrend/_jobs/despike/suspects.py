@@ -12,8 +12,8 @@ _HELD = 10.0
 """A weight that no `lam` here can move."""
 _LONGEST_TRACK = 32
 """In cells. Few cosmic rays graze a sensor for longer, so a longer line is part of the scene."""
-_LEAST_STUCK = 10
-"""So many spikes of one value are no chance."""
+_LEAST_STUCK, _LEAST_STUCK_SHARE = 10, 0.002
+"""So many spikes of one value are no chance, and are more than a sensor has saturated pixels."""
 _FOURTH_DIFFERENCE = np.array([1.0, -4.0, 6.0, -4.0, 1.0])
 
 
@@ -118,16 +118,17 @@ def on_slopes(planes: Floats, limits: Floats, width: int) -> Flags:
 
 
 def stuck(planes: Floats, spikes: Flags) -> Flags:
-    """Salt and pepper: lone cells at an extreme value, where that value is usually a spike."""
+    """Salt and pepper: lone cells at an extreme value, where that value is often a spike."""
     marks = np.zeros(planes.shape, bool)
+    least = max(_LEAST_STUCK, _LEAST_STUCK_SHARE * planes[0].size)
     for extreme in (np.fmin, np.fmax):
         is_extreme = planes == extreme.reduce(planes, (1, 2), keepdims=True)
         found = np.count_nonzero(is_extreme & spikes, (1, 2), keepdims=True)
-        if (found >= _LEAST_STUCK).any():
+        if (found >= least).any():
             crowding = ndimage.uniform_filter(is_extreme, 3, np.float32, axes=_axes(planes))
             is_lone = is_extreme & (crowding < 0.5)
             lone = np.count_nonzero(is_lone, (1, 2), keepdims=True)
-            marks |= is_lone & (found >= np.maximum(_LEAST_STUCK, lone / 4))
+            marks |= is_lone & (found >= np.maximum(least, lone / 20))
     return marks
 
 
