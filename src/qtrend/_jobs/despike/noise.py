@@ -21,7 +21,7 @@ def local_noise(planes: Floats) -> Floats:
     rows = min(height, _BLOCK_SIDE)
     noise = np.full(planes.shape, np.nan)
     for order, size in _MEDIAN_SIZES.items():
-        if length > order:
+        if length > order**2:  # A handful of fourth differences overlap, and say little.
             sizes = np.abs(np.diff(planes, order))
             columns = min(length - order, max(_BLOCK_LENGTH // rows, _BLOCK_SIDE))
             down, own_row = _blocks(height, rows, height)
