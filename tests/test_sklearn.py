@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import mean_pinball_loss
 from sklearn.model_selection import GridSearchCV, KFold
@@ -12,7 +13,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import qtrend as qt
-from qtrend.sklearn import QuantileLasso, QuantileNeighboursRegressor, QuantileTrendFilter
+from qtrend.sklearn import (
+    BaselineCorrector,
+    QuantileAdditiveRegressor,
+    QuantileLasso,
+    QuantileNeighboursRegressor,
+    QuantileTrendFilter,
+)
 
 
 class TrendOnOneColumn(QuantileTrendFilter):
@@ -22,7 +29,15 @@ class TrendOnOneColumn(QuantileTrendFilter):
         return table[:, min(4, table.shape[1] - 1)]
 
 
-@parametrize_with_checks([TrendOnOneColumn(), QuantileLasso(), QuantileNeighboursRegressor()])
+@parametrize_with_checks(
+    [
+        TrendOnOneColumn(),
+        QuantileLasso(),
+        QuantileNeighboursRegressor(),
+        QuantileAdditiveRegressor(),
+        BaselineCorrector(window=4),
+    ]
+)
 def test_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Or one check would be skipped.
     try:
@@ -92,3 +107,21 @@ def test_a_trend_needs_exactly_one_column(data):
         QuantileTrendFilter().fit(X, y)
     with pytest.raises(ValueError, match="feature names should match"):
         QuantileTrendFilter().fit(X[["a"]], y).predict(X[["b"]])
+
+
+def test_the_additive_model_takes_a_table_with_text(data):
+    X, y = data
+    X = X.assign(site=np.where(X.b > 0, "east", "west"))
+    y = np.exp((y + 3 * (X.site == "east")).clip(-9, 9))
+    model = QuantileAdditiveRegressor(tau=0.7, linear=["c"], y_transform="log").fit(X, y)
+    fit = qt.additive(X, y, tau=0.7, linear=["c"], transform="log")
+    np.testing.assert_array_equal(model.predict(X), fit.predict(X))
+
+
+def test_correcting_baselines_lets_one_component_predict(rng):
+    x, amounts = np.linspace(0, 100, 300), rng.uniform(1, 2, 30)
+    drift = rng.normal(0, 9, (30, 2)) @ [np.ones(300), x / 100]
+    X = drift + np.outer(amounts, np.exp(-((x - 40) ** 2) / 4)) + rng.normal(0, 0.02, (30, 300))
+    pipeline = make_pipeline(BaselineCorrector(window=15, x=x), PLSRegression(1, scale=False))
+    assert pipeline.fit(X, amounts).score(X, amounts) > 0.98
+    assert pipeline[-1].fit(X, amounts).score(X, amounts) < 0.5

@@ -4,7 +4,7 @@ Each takes the options of the function that it wraps, and keeps that function's 
 """
 
 from abc import ABCMeta, abstractmethod
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +14,17 @@ from qtrend._core.arrays import Floats
 from qtrend._core.extras import needs
 
 with needs("sklearn", "qtrend.sklearn"):
-    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.base import BaseEstimator, OneToOneFeatureMixin, RegressorMixin, TransformerMixin
     from sklearn.metrics import d2_pinball_score
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-__all__ = ["QuantileLasso", "QuantileNeighboursRegressor", "QuantileTrendFilter"]
+__all__ = [
+    "BaselineCorrector",
+    "QuantileAdditiveRegressor",
+    "QuantileLasso",
+    "QuantileNeighboursRegressor",
+    "QuantileTrendFilter",
+]
 
 
 class _QuantileRegressor(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
@@ -145,3 +151,80 @@ class QuantileNeighboursRegressor(_QuantileRegressor):
 
     def _solve(self, X: Any, y: ArrayLike, **options: Any) -> Any:
         return qt.denoise_neighbours(X, y, **options)
+
+
+class QuantileAdditiveRegressor(_QuantileRegressor):
+    """`qtrend.additive`. A table may hold text, categories and dates, and options name its columns.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 1], [2, 0], [3, 1], [4, 0], [5, 1]]
+    >>> QuantileAdditiveRegressor(lam=9).fit(X, [0, 6, 2, 8, 4, 10]).predict([[2, 1]]).round(6)
+    array([7.])
+    """
+
+    def __init__(
+        self,
+        *,
+        tau: Any = 0.5,
+        order: Any = 2,
+        lam: Any = "auto",
+        linear: Any = (),
+        periodic: Any = None,
+        monotone: Any = None,
+        y_transform: str | None = None,
+    ) -> None:
+        self.tau, self.order, self.lam, self.linear = tau, order, lam, linear
+        # An attribute called transform would make scikit-learn take this for a transformer.
+        self.periodic, self.monotone, self.y_transform = periodic, monotone, y_transform
+
+    def _solve(self, X: Any, y: ArrayLike, **options: Any) -> Any:
+        return qt.additive(X, y, transform=options.pop("y_transform"), **options)
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        if not hasattr(X, "columns"):
+            return super()._read(X, reset)
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+
+class BaselineCorrector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """`qtrend.baseline` of each row of X, which is a spectrum. Fitting learns nothing from them.
+
+    `x` holds the position of each column; without it, `window` counts columns.
+
+    Examples
+    --------
+    >>> X = [[0, 1, 2, 3, 4, 25, 36, 7, 8, 9, 10, 11]]
+    >>> BaselineCorrector(window=6).fit_transform(X).round(6) + 0
+    array([[ 0.,  0.,  0.,  0.,  0., 20., 30.,  0.,  0.,  0.,  0.,  0.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        window: Any,
+        x: Any = None,
+        tau: float = 0.05,
+        order: int = 3,
+        peaks: Literal["up", "down"] = "up",
+        centre: bool = True,
+        anchors: Any = None,
+    ) -> None:
+        self.window, self.x, self.tau, self.order = window, x, tau, order
+        self.peaks, self.centre, self.anchors = peaks, centre, anchors
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Notes the columns of X. `y` is ignored."""
+        validate_data(self, X)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """X less its baselines."""
+        spectra = validate_data(self, X, reset=False, dtype=np.float64)
+        result = qt.baseline(spectra, axis=1, on_failure="raise", **self.get_params())
+        return np.asarray(result.corrected)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags

@@ -12,6 +12,7 @@ import pytest
 from problems import wave
 
 import qtrend as qt
+from qtrend._core import progress
 
 COMMAND = [sys.executable, "-m", "qtrend", "fit"]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or opens a terminal")
@@ -178,3 +179,24 @@ def test_output_to_dev_stdout_adds_to_a_log(tmp_path):
         arguments = ["-", "--y", "y", "--lam", "0", "-o", "/dev/stdout"]
         subprocess.run([*COMMAND, *arguments], input=b"y\n1\n2\n", stdout=file, check=True)
     assert log.read_text() == "earlier\ny,y_q0.5\n1,1.0\n2,2.0\n"
+
+
+def test_after_qtrend_compile_a_fit_of_that_kind_compiles_nothing():
+    subprocess.run([*COMMAND[:-1], "compile", "lasso"], check=True)
+    code = """
+import numpy as np, qtrend as qt
+X = np.random.default_rng(1).normal(size=(9000, 30))
+with qt.progress(print):
+    qt.lasso(X, X[:, 0] + X[:, 1] ** 3, tau=0.3, lam=5)
+"""
+    assert "compiling" not in python(code).stdout
+
+
+def test_a_prompt_hears_once_why_it_waits(monkeypatch, capsys):
+    progress.explain_compiling.cache_clear()
+    progress.report(progress.COMPILING)
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(sys, "ps1", ">>> ", raising=False)
+    progress.report(progress.COMPILING)
+    progress.report(progress.COMPILING)
+    assert capsys.readouterr().err.count("Compiling") == 1
