@@ -91,6 +91,10 @@ def _beyond(y: Floats, low: Floats, high: Floats, least: Floats, fence: float) -
     return flags
 
 
+def _ordered(first: Floats, second: Floats) -> Floats:
+    return np.array([np.minimum(first, second), np.maximum(first, second)])
+
+
 class _Band:
     """`edges` are the low and the high edge at each site."""
 
@@ -98,7 +102,7 @@ class _Band:
         self._series, self._form = curves.series, curves.form
         self._outer = low, high = curves.trends[0], curves.trends[-1]
         self.usual = usual_fence(low.tau, high.tau)
-        self.edges = np.sort([low.values, high.values], axis=0)
+        self.edges = _ordered(low.values, high.values)
         self.is_mended = np.zeros(len(low.values), np.bool_)
 
         self._rounding = _ROUNDING * float(np.quantile(np.abs(self.edges), 0.75))
@@ -200,7 +204,7 @@ class _Band:
                 max(tail - shares[side], tail / 4.0) / (1.0 - shares.sum()), (1.0 + tail) / 2.0
             )
             edges.append(problem.solve(1.0 - tail if side else tail, trend.lam).pieces(series.x))
-        low, high = others = np.sort(edges, axis=0)
+        low, high = others = _ordered(*edges)
         # A row at the edge of a jump belongs with one side, and not half way between.
         sites, near = np.unique(series.rows.site[left_out.any(axis=0)]), self._neighbours
         around = np.clip(sites + np.arange(-1, 2)[:, None], 0, len(low) - 1)
