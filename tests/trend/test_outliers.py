@@ -75,6 +75,12 @@ def test_a_spike_is_flagged_wherever_it_is_and_whatever_the_lam(rng, n, tau):
             assert flagged(y, tau, lam=lam) == spikes
 
 
+def test_a_spike_in_a_quiet_hour_is_judged_by_the_noise_of_that_hour(rng):
+    scale = 2.2 - 1.5 * np.cos(T * 2 * np.pi / 288)
+    y = scale * rng.normal(size=1000) + 9 * np.isin(T, [288, 576])
+    assert flagged(y) == [288, 576]
+
+
 def test_a_spike_does_not_hide_a_smaller_one(rng):
     y = rng.normal(size=80)
     y[[10, 40, 70]] = 1e3, 40, 1e6

@@ -19,8 +19,8 @@ _PULLED, _FAR_PULLED = 0.25, 2.0
 """In widths: a curve that rows moved by this much was shaped by them, or may hide others."""
 _PRIED_OPEN = 1.5
 """Times the band's 95th percentile of width."""
-_ABOUT_NEIGHBOURS, _LOOSE = 1.25, 2.0
-"""A margin for the error of a local scale. Independent noise never makes the band twice that."""
+_ABOUT_NEIGHBOURS = 1.25
+"""A margin for the error of a local scale. Independent noise seldom makes the band that wide."""
 _GLARING, _FEW = 4.0, 3
 """Rows this many times as far out as need be are left out even inside the band, if they are few."""
 _MOST_ROUNDS, _SAMPLE = 6, 20_000
@@ -118,7 +118,7 @@ class _Band:
         return np.maximum(self._noise_width(share), self._narrow)
 
     def spikes(self, fence: float) -> Flags:
-        """For each fitted row, whether it is an outlier from a band that is far too wide for it.
+        """For each fitted row, whether it is an outlier from a band that is too wide for it.
 
         An outer curve cannot reach into every turn of a short cycle. There the width that counts
         is that of the rows about the line between their neighbours.
@@ -130,7 +130,7 @@ class _Band:
         spread = np.ptp(np.quantile(errors.clip(-1e100, 1e100), [t.tau for t in self._outer]))
         width = _ABOUT_NEIGHBOURS * max(spread, self._scores) * np.maximum(near.unrest, scale)
         low, high = self.edges
-        is_loose = (high - low > _LOOSE * width) & (np.bincount(rows.site) == 1)
+        is_loose = (high - low > width) & (np.bincount(rows.site) == 1)
         floor = np.minimum(np.minimum(low, near.between) - fence * width, near.low)
         ceiling = np.maximum(np.maximum(high, near.between) + fence * width, near.high)
         is_beyond = (rows.y < floor[rows.site]) | (rows.y > ceiling[rows.site])
@@ -208,8 +208,8 @@ class _Band:
         # A row at the edge of a jump belongs with one side, and not half way between.
         sites, near = np.unique(series.rows.site[left_out.any(axis=0)]), self._neighbours
         around = np.clip(sites + np.arange(-1, 2)[:, None], 0, len(low) - 1)
-        low[sites] = np.clip(near.lines[0, sites], low[around].min(axis=0), low[sites])
-        high[sites] = np.clip(near.lines[1, sites], high[sites], high[around].max(axis=0))
+        low[sites] = np.clip(near.reached[0, sites], low[around].min(axis=0), low[sites])
+        high[sites] = np.clip(near.reached[1, sites], high[sites], high[around].max(axis=0))
         # Beyond the other rows, the last piece may be a poorer guide than its end.
         ends = others[:, series.x.searchsorted(series.x.clip(problem.x[0], problem.x[-1]))]
         return np.array([np.minimum(low, ends[0]), np.maximum(high, ends[1])])
@@ -225,5 +225,7 @@ class _Band:
         low, high = self.edges[:, calm[sides]]
         # A trend may go on moving as it did over the same length beside the burst.
         drift = np.minimum(np.ptp(low, axis=0), np.ptp(high, axis=0)) / 2.0
-        self.edges[:, inside] = low.min(axis=0) - drift, high.max(axis=0) + drift
-        self.is_mended[inside] = True
+        bridge = np.array([low.min(axis=0) - drift, high.max(axis=0) + drift])
+        is_narrower = bridge[1] - bridge[0] < widths[inside]
+        self.edges[:, inside[is_narrower]] = bridge[:, is_narrower]
+        self.is_mended[inside[is_narrower]] = True

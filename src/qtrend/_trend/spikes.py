@@ -10,7 +10,8 @@ from qtrend._core.series import Series
 from qtrend._select.local import local_mean
 from qtrend._select.noise import resolution
 
-_BLOCK = 50
+_BLOCKS, _MARGIN = (50, 15), 1.3
+"""Chance seldom lowers the estimate from the shorter blocks by this factor."""
 _TRIMMED_MEAN = 0.56
 """What `local_mean` makes of the sizes of standard normal noise."""
 _DEVIATIONS = 3.0
@@ -31,14 +32,20 @@ def rounding_step(y: Floats) -> float:
     return step if is_grid or np.mean(y[1:] != y[:-1]) >= _FLICKER else 0.0
 
 
+def _usual(sizes: Floats) -> Floats:
+    """The deviation near each of these sizes: a steady one, unless a closer one is well below."""
+    steady, close = (local_mean(sizes, block) for block in _BLOCKS)
+    return np.minimum(steady, _MARGIN * close) / _TRIMMED_MEAN
+
+
 @dataclass(frozen=True)
 class Neighbours:
     """At each site."""
 
     between: Floats
     """The line between the sites on either side."""
-    lines: Floats
-    """The lowest and the highest of that and the lines that carry on from either side."""
+    reached: Floats
+    """How low and how high that line, or one that carries on from either side, could put a row."""
     deviation: Floats
     """That of independent noise which would make the series as jagged as it is nearby."""
     unrest: Floats
@@ -74,23 +81,24 @@ class Neighbours:
         inner = y[:-2] + (y[2:] - y[:-2]) * (gaps[:-1] / (gaps[:-1] + gaps[1:]))
         between = np.concatenate([backward[:1], inner, onward[-1:]])
         bends = np.pad(np.abs(y[1:-1] - inner), 1, "reflect")
-        deviation = local_mean(bends, _BLOCK) / (_TRIMMED_MEAN * np.sqrt(1.5))
+        deviation = _usual(bends) / np.sqrt(1.5)
         # On a curve, the bend two sites away is much like this one; beside a spike it is not.
         apart = np.pad(bends, 2, "reflect")
         unrest = np.maximum(deviation, np.minimum(apart[:-4], apart[4:]))
 
         # At a jump or a corner, the line from one side still predicts the row.
-        low, high = lines = np.array([between, between])
+        low, high = np.array([between, between])
         for part, line in (slice(2, None), onward), (slice(-2), backward):
             low[part], high[part] = np.minimum(low[part], line), np.maximum(high[part], line)
         reach = _DEVIATIONS * unrest + least
         low, high = low - reach, high + reach
+        reached = np.array([low, high])
 
         # A running median is steadier in noise, and sees bursts. It lags on slopes and at the ends.
         if len(x) > 6:
             middle = np.sort(sliding_window_view(y, 7), axis=1)[:, 3]
-            stride = local_mean(np.abs(steps), _BLOCK)[2:-3] / (_TRIMMED_MEAN * np.sqrt(2.0))
+            stride = _usual(np.abs(steps))[2:-3] / np.sqrt(2.0)
             reach = _DEVIATIONS * stride + least
             low[3:-3] = np.maximum(low[3:-3], middle - reach)
             high[3:-3] = np.minimum(high[3:-3], middle + reach)
-        return cls(between, lines, deviation, unrest, low, high)
+        return cls(between, reached, deviation, unrest, low, high)

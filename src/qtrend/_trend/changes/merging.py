@@ -71,15 +71,8 @@ class Segments:
         self.curve = np.empty(edges[-1])
         self._refit(np.arange(len(self.nodes)))
 
-    def pruned(self, rival: int) -> Self:
-        """Keep only the cuts that have enough evidence, each where it fits best.
-
-        A long staircase settles slowly, so it is left as soon as the order `rival` beats it.
-        """
-        if rival > self.sample.order and len(self.nodes) > _MANY:
-            self._settle(1.0, rounds=1)
-            if len(self.nodes) > _MANY and self._at_order(rival).is_better_than(self):
-                return self
+    def pruned(self) -> Self:
+        """Keep only the cuts that have enough evidence, each where it fits best."""
         self._settle(1.0)
         if len(self.edges) > 2 and (inflation := self._hidden_inflation()) > 1.0:
             self._settle(inflation)
@@ -115,7 +108,7 @@ class Segments:
         """Whether polynomials of a higher order, between the same cuts, would only fit noise."""
         if not self.leaves_independent_noise:
             return False
-        higher = self._at_order(order)
+        higher = Segments(self.context, order, self.edges)
         gain = higher._lead_over(self, self.yardstick)
         return gain < _IDLE_SHARE * (higher._parameters - self._parameters)
 
@@ -130,9 +123,6 @@ class Segments:
     def _parameters(self) -> int:
         """Of the polynomials and the cuts, plus one."""
         return len(self.nodes) * (self.sample.order + 1)
-
-    def _at_order(self, order: int) -> "Segments":
-        return Segments(self.context, order, self.edges)
 
     def _lead_over(self, other: "Segments", yardstick: Yardstick) -> float:
         whole, rival = self.edges[[0, -1]][None], (other.edges[None], other.nodes[None])
@@ -159,10 +149,10 @@ class Segments:
         middle = curve + np.median(self.context.rows.y - curve)
         return self.context.noise.surprise(middle, 0.75 * self.context.jitter)
 
-    def _settle(self, least_inflation: float, rounds: int = _MOST_ROUNDS) -> None:
+    def _settle(self, least_inflation: float) -> None:
         """Short segments hide noise, so it is measured again for as long as they change."""
         seen: set[bytes] = set()
-        while len(self.edges) > 2 and self.edges.tobytes() not in seen and len(seen) < rounds:
+        while len(self.edges) > 2 and self.edges.tobytes() not in seen and len(seen) < _MOST_ROUNDS:
             seen.add(before := self.edges.tobytes())
             inflation = max(self.yardstick.inflation, least_inflation)
             yardstick = self.yardstick._replace(inflation=inflation)

@@ -114,9 +114,9 @@ def _changes_in_spread(found: Segments, known: Ints, strictness: float) -> tuple
 def _segments(context: Context, order: int, sites: Ints) -> Segments:
     """The level or the sloping segments that are more than noise, from candidate `sites`."""
 
-    def pruned(terms: int, sites: Ints) -> Segments:
+    def pruned(order: int, sites: Ints) -> Segments:
         edges = np.r_[0, context.rows.site.searchsorted(sites), len(context.x)]
-        return Segments(context, terms, edges).pruned(order)
+        return Segments(context, order, edges).pruned()
 
     level = pruned(1, sites)
     if order == 1 or level.leaves_nothing_to(order):
