@@ -7,8 +7,9 @@ import numpy as np
 
 from qtrend._core.arrays import EPSILON, Flags, Floats
 from qtrend._core.band import usual_fence
+from qtrend._select.noise import resolution
 from qtrend._trend.curves import Curves, pose
-from qtrend._trend.spikes import Neighbours, rounding_step
+from qtrend._trend.spikes import Neighbours
 
 _PINCHED, _PREDICTED = 0.7, 1.2
 """The least width, in those of the noise between neighbours: for a stiff band, and for one that
@@ -106,7 +107,7 @@ class _Band:
         self.is_mended = np.zeros(len(low.values), np.bool_)
 
         self._rounding = _ROUNDING * float(np.quantile(np.abs(self.edges), 0.75))
-        self._step = max(rounding_step(self._series.rows.y), self._rounding)
+        self._step = max(resolution(self._series.rows.y), self._rounding)
         self._neighbours = Neighbours.of(self._series, self._step)
         self._scores = NormalDist().inv_cdf(high.tau) - NormalDist().inv_cdf(low.tau)
         self._leave_out_spikes()
@@ -126,13 +127,14 @@ class _Band:
         rows, near = self._series.rows, self._neighbours
         scale = np.maximum(near.deviation, self._step or 1e-300)
         every = slice(None, None, len(rows.y) // _SAMPLE + 1)
-        errors = (rows.y[every] - near.between[rows.site[every]]) / scale[rows.site[every]]
+        with np.errstate(over="ignore"):  # Among exact zeros there is no scale.
+            errors = (rows.y[every] - near.between[rows.site[every]]) / scale[rows.site[every]]
         spread = np.ptp(np.quantile(errors.clip(-1e100, 1e100), [t.tau for t in self._outer]))
         width = _ABOUT_NEIGHBOURS * max(spread, self._scores) * np.maximum(near.unrest, scale)
         low, high = self.edges
         is_loose = (high - low > width) & (np.bincount(rows.site) == 1)
-        floor = np.minimum(np.minimum(low, near.between) - fence * width, near.low)
-        ceiling = np.maximum(np.maximum(high, near.between) + fence * width, near.high)
+        floor = np.minimum(np.minimum(low, near.between) - fence * width, near.reached[0])
+        ceiling = np.maximum(np.maximum(high, near.between) + fence * width, near.reached[1])
         is_beyond = (rows.y < floor[rows.site]) | (rows.y > ceiling[rows.site])
         flags: Flags = is_beyond & is_loose[rows.site]
         return flags

@@ -8,7 +8,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from qtrend._core.arrays import Floats
 from qtrend._core.series import Series
 from qtrend._select.local import local_mean
-from qtrend._select.noise import resolution
 
 _BLOCKS, _MARGIN = (50, 15), 1.3
 """Chance seldom lowers the estimate from the shorter blocks by this factor."""
@@ -16,20 +15,6 @@ _TRIMMED_MEAN = 0.56
 """What `local_mean` makes of the sizes of standard normal noise."""
 _DEVIATIONS = 3.0
 """Well inside any default fence, so that every outlier stands out first."""
-_REPEATS, _FLICKER = 3, 0.06
-"""Values in this many rows may be a grid. Changes in this share of rows are too many for spikes."""
-
-
-def rounding_step(y: Floats) -> float:
-    """The step that y is rounded to, or 0. A few spikes on a constant are no sign of rounding."""
-    if not resolution(y):
-        return 0.0
-    levels, counts = np.unique(y, return_counts=True)
-    if len(gaps := np.diff(levels[counts >= _REPEATS])) == 0:
-        return 0.0
-    step = float(np.quantile(gaps, 0.5, method="lower"))
-    is_grid = np.count_nonzero(np.abs(gaps - step) < step / 20.0) >= 2
-    return step if is_grid or np.mean(y[1:] != y[:-1]) >= _FLICKER else 0.0
 
 
 def _usual(sizes: Floats) -> Floats:
@@ -89,7 +74,10 @@ class Neighbours:
         # At a jump or a corner, the line from one side still predicts the row.
         low, high = np.array([between, between])
         for part, line in (slice(2, None), onward), (slice(-2), backward):
-            low[part], high[part] = np.minimum(low[part], line), np.maximum(high[part], line)
+            doubt = _DEVIATIONS * np.sqrt(2.0) * deviation[part]  # So much of its slope is noise.
+            flatter = y[1:-1].clip(line - doubt, line + doubt)
+            low[part] = np.minimum(low[part], np.minimum(line, flatter))
+            high[part] = np.maximum(high[part], np.maximum(line, flatter))
         reach = _DEVIATIONS * unrest + least
         low, high = low - reach, high + reach
         reached = np.array([low, high])
