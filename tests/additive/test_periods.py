@@ -37,6 +37,7 @@ NO_CYCLE = {
     "growth": lambda rng, n: np.exp(rng.uniform(1, 4) * np.arange(n) / n),
     "line": lambda rng, n: rng.random() * np.arange(n),
     "constant": lambda rng, n: np.full(n, rng.random()),
+    "even spikes": lambda rng, n: rng.normal(size=n) + 30 * (np.arange(n) % 97 == 5),
     "two spikes": lambda rng, n: rng.normal(size=n) + 1e3 * np.isin(np.arange(n), [2, 26]),
 }
 
@@ -70,9 +71,9 @@ def test_a_period_is_found_under_outliers_and_on_a_walk(rng):
     assert found(2 * wave(240, 12) + rng.normal(size=240).cumsum()) == [12]
 
 
-@pytest.mark.parametrize(("period", "count"), [(100, 2000), (288, 2016), (191, 2463), (23, 191)])
+@pytest.mark.parametrize(("period", "count"), [(100, 3000), (288, 2016), (191, 2463), (23, 191)])
 def test_a_clean_cycle_has_one_period(rng, period, count):
-    for turn in np.arange(period) == 6, np.arange(period), rng.normal(size=period):
+    for turn in np.arange(period) < period / 3, np.arange(period), rng.normal(size=period):
         assert found(np.resize(turn, count)) == [period]
 
 

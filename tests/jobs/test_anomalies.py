@@ -41,7 +41,14 @@ def test_nothing_is_flagged_but_a_spike_wherever_it_is(rng, kind, count):
 
 def test_clean_cycles_and_pulses_are_usual():
     assert flagged(np.sin(np.arange(2000) / 50)) == []
-    assert flagged(20.0 * (np.arange(2000) % 100 == 6)) == []
+    assert flagged(20.0 * (np.arange(3000) % 100 == 6)) == []
+
+
+def test_a_few_drops_at_even_steps_are_no_season(rng):
+    y, rows = 1000 + 500 * wave(2400, 24) + rng.normal(0, 15, 2400), 100 + 221 * np.arange(10)
+    y[rows] = 0
+    assert flagged(y) == rows.tolist()
+    assert flagged(20.0 * np.isin(np.arange(2400), rows)) == rows.tolist()
 
 
 @pytest.mark.parametrize(("count", "spikes"), [(50, 3), (1000, 30)])

@@ -18,6 +18,8 @@ from qtrend._core.series import Series
 
 _CALENDAR = ("1h", "1D", "7D", "year")
 _FEWEST_ROWS = 12
+_FEWEST_PULSES = 24
+"""Fewer spikes at even steps, other than the calendar's, are outliers and no season."""
 _MOST_FOUND = 4
 _LEAST_GAIN = 0.01
 """The share of the absolute error, on turns held out, that a cycle must save to be worth a term."""
@@ -91,10 +93,10 @@ class _Search:
         cells = np.rint(x / step).astype(np.int64)
         count = int(cells[-1]) + 1
         span = count * step
-        for y in self._views():
+        for y, fewest in zip(self._views(), (0, _FEWEST_PULSES), strict=False):
             lines = Lines(*whitened(cells, y[kept], count))
             candidates = lines.strongest([span / each.length for each in self.found])
-            before = len(self.found)
+            candidates, before = [each for each in candidates if each[0] > fewest], len(self.found)
             if len(candidates) == 2 and not _is_whole(span, *candidates[0], self._unit):
                 del candidates[0]  # A strong harmonic, and no day within a week.
             for turns, error in candidates:
@@ -141,7 +143,9 @@ class _Search:
         cap = np.partition(before, -3)[-3]  # A wild value must not dwarf the saving.
         if before.mean() - error <= _LEAST_GAIN * np.minimum(before, cap).mean() + self._negligible:
             return False
-        self._y = self._y - season
+        # The first trend was fitted with the season in, and has some of its shape.
+        rest = self._y - stiff_median(self._x, self._y - season, cycle.length)
+        self._y = self._y - self._hold_out(cycle, rest, rest.argsort())[1]
         self._slow = self._trend(len(self._x) * self._step / 8.0)
         self._negligible = max(self._negligible, _LEFT_OVER * float(before.mean() - error))
         self.found.append(cycle)

@@ -105,7 +105,7 @@ class Lines:
 
         multiple, most = 1, evidence(self._harmonics(line))
         for each in range(2, min(int(line / 2.9), _LONGEST_MULTIPLE) + 1):
-            if self._surprises(np.array([line / each]))[0] < _CLEAR / 2.0:
+            if self._surprises(line / each * np.arange(1, min(each, 4))).max() < _CLEAR / 2.0:
                 continue
             surprises = self._harmonics(line / each)
             k = np.arange(1, len(surprises) + 1)
@@ -132,10 +132,13 @@ class Lines:
         return self._surprises(self._multiples(turns))
 
     def _surprises(self, turns: Floats) -> Floats:
+        return _surprises(self._power[self._index(turns)], *self._background(turns))
+
+    def _background(self, turns: Floats) -> tuple[Floats, Ints, Ints]:
         below = np.rint(turns).astype(np.int64) - 1
         levels, ranks, counts = _background(self._ordinates, below, 1)
-        levels = np.maximum(levels, self._leaks[np.minimum(below, len(self._leaks) - 1)])
-        return _surprises(self._power[self._index(turns)], levels, ranks, counts)
+        leaks = self._leaks[np.minimum(below, len(self._leaks) - 1)]
+        return np.maximum(levels, leaks), ranks, counts
 
     def _refined(self, turns: float, harmonics: int) -> tuple[float, float]:
         """Each clear harmonic in turn sharpens the estimate, the higher ones the most."""
@@ -143,7 +146,7 @@ class Lines:
         for k in range(1, min(len(self._multiples(turns)), harmonics) + 1):
             near = np.minimum(self._index(np.array([k * turns])) + around, len(self._power) - 2)
             peak = int(near[self._power[near].argmax()])
-            level, *counts = _background(self._ordinates, np.array([round(k * turns) - 1]), 1)
+            level, *counts = self._background(np.array([k * turns]))
             # A high harmonic outweighs the rest, so it must be surer not to be noise.
             if _surprises(self._power[[peak]], level, *counts)[0] < _CLEAR + 2.0 * math.log(k):
                 continue
