@@ -172,6 +172,13 @@ def rules(largest):
         row(f"{n:,} × {p:,}", correlation, tau, *cells)
 
 
+def ties(largest):
+    header("Sparse X", "Continuous y", "Counts as y")
+    X, y = counts(min(largest // 1000, 10**5), 1000, 0.005)
+    tied = np.random.default_rng(1).poisson(np.exp(0.3 * (X @ truth(1000, 50))))
+    row(shape(X), *(show(best_time(lambda y=each: qt.lasso(X, y))[0]) for each in (y, tied)))
+
+
 def measure_large(label, X, y, lam):
     size = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
     tracemalloc.start()
@@ -198,4 +205,4 @@ def large(largest):
 
 
 INSTALLED = peers.installed()
-SECTIONS = [fits, forms, containers, rules, large]
+SECTIONS = [fits, forms, containers, rules, ties, large]

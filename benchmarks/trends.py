@@ -198,6 +198,10 @@ def joint(largest):
         (f"9 levels, n = {n:,}", y, np.linspace(0.1, 0.9, 9), 2, usual_lam(n, 2), False),
         (f"9 close levels, n = {n:,}", y, np.linspace(0.48, 0.52, 9), 2, usual_lam(n, 2), False),
     ]
+    short = np.sin(np.arange(1000) / 100) + 0.3 * np.random.default_rng(0).standard_t(3, 1000)
+    for count in 19, 49, 99:
+        taus = np.arange(1, count + 1) / (count + 1)
+        cases.append((f"{count} levels, n = 1,000", short, taus, 2, 20, False))
     if (y := recording("spod_day.csv.gz", "c")) is not None:
         y = y[:largest]
         cases.append(("sensor day, 3 levels, order 3", y, [0.01, 0.05, 0.1], 3, len(y) / 5, True))

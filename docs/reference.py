@@ -9,7 +9,13 @@ MODULES = ("", ".datasets", ".theory", ".reproduce", ".sklearn", ".xarray")
 PAGES = {
     "choosing-lam.md": "selection",
     "baselines.md": "baseline",
+    "background.md": "background",
+    "despike.md": "despike",
+    "anomalies.md": "anomalies",
+    "saved-models.md": "loading",
+    "seasons.md": "decompose decomposition",
     "many-series.md": "many xarray",
+    "additive.md": "_additive",
     "images.md": "image",
     "graphs.md": "_graph",
     "dyadic-cart.md": "_cart",

@@ -84,24 +84,6 @@ def _read(program: Program, splines: list[Spline]) -> tuple[list[Floats], list[F
     return curves, rounding, Tolerance(scale, noise, count * chain.sites)
 
 
-def unchecked(program: Program, splines: list[Spline]) -> Certificate:
-    """The curves alone, with an infinite gap."""
-    curves, rounding, total = _read(program, splines)
-    roughness = np.array([np.abs(spline.jumps).sum() for spline in splines])
-    return Certificate(
-        curves,
-        [],
-        [],
-        total.noise,
-        rounding,
-        total.scale,
-        roughness,
-        0.0,
-        math.inf,
-        total.allowance,
-    )
-
-
 def certify(
     program: Program, pair: Candidate, lengths: Floats, every_offender: bool
 ) -> Certificate:

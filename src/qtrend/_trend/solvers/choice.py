@@ -60,7 +60,7 @@ def _by_simplex(data: TrendData, task: Task) -> list[Trend] | None:
         return None
     posed, start = _Posed(data, task), task.starts[0].warm_start if task.starts else None
     near = start if isinstance(start, Vertex) else None
-    vertex, outcome = data.polylines.solve(posed.program, posed.prices, near, task.approximate)
+    vertex, outcome = data.polylines.solve(posed.program, posed.prices, near)
     return posed.restore(outcome, vertex)
 
 

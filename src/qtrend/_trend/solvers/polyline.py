@@ -11,7 +11,7 @@ from qtrend._core.arrays import EPSILON, Floats, Ints
 from qtrend._core.compiled import inlined, kernel
 from qtrend._trend.solvers import line_search
 from qtrend._trend.solvers import polyline_pivots as pivots
-from qtrend._trend.solvers.certificate import Candidate, certify, unchecked
+from qtrend._trend.solvers.certificate import Candidate, certify
 from qtrend._trend.solvers.grouping import block_quantiles
 from qtrend._trend.solvers.line_search import Loads
 from qtrend._trend.solvers.polyline_pivots import HEAD, TAIL, Nodes
@@ -48,30 +48,29 @@ class Polylines:
         _break_ties(chain.y, self._untied)
 
     def solve(
-        self, program: Program, lams: Floats, start: Vertex | None, approximate: bool
+        self, program: Program, lams: Floats, start: Vertex | None
     ) -> tuple[Vertex, Outcome] | tuple[None, None]:
-        """None if rounding or slow progress stops it short. `approximate` skips the check."""
+        """None if rounding or slow progress stops it short."""
         chain, length = self._chain, float(program.lengths(lams)[0])
         for _ in range(_RESTARTS):
-            found = self._descend(program.taus[0], float(lams[0]), length, start)
+            found = self.descend(program.taus[0], float(lams[0]), length, start)
             if found is None:
                 break
             start, costates, jump_duals, duals = found
-            pieces = _pieces(start.rows, start.anchors, self._x, chain.y)
-            spline = Spline(chain.site[start.rows[:-1]], *pieces)
+            spline = self.spline_of(start)
             labels = np.arange(len(duals)) if self._is_repeated else chain.site
             pair = Candidate([spline], lams, [costates], [jump_duals], [labels], [duals], 0.0)
-            report = (
-                unchecked(program, [spline])
-                if approximate
-                else certify(program, pair, np.ones(1), True)
-            )
-            if approximate or report.gap <= report.allowance:
+            report = certify(program, pair, np.ones(1), True)
+            if report.gap <= report.allowance:
                 outcome = Outcome(pair, report, report.gap, start.passes)
                 return Vertex(start.rows, start.anchors, start.lam, start.passes, spline), outcome
         return None, None
 
-    def _descend(
+    def spline_of(self, vertex: Vertex) -> Spline:
+        pieces = _pieces(vertex.rows, vertex.anchors, self._x, self._chain.y)
+        return Spline(self._chain.site[vertex.rows[:-1]], *pieces)
+
+    def descend(
         self, tau: float, lam: float, length: float, start: Vertex | None
     ) -> tuple[Vertex, Floats, Floats, Floats] | None:
         """The optimal vertex, each piece's costate and jump dual, and each row's dual."""
@@ -107,7 +106,7 @@ class Polylines:
 
     def _coarse_vertex(self, tau: float, lam: float, length: float) -> Vertex | None:
         kept, coarse = self._coarse
-        found = coarse._descend(tau, lam / _STRIDE, length / _STRIDE, None)
+        found = coarse.descend(tau, lam / _STRIDE, length / _STRIDE, None)
         return found and self._vertex(kept[found[0].rows], kept[found[0].anchors])
 
     def _first_vertex(self, tau: float, length: float) -> Vertex:

@@ -5,9 +5,8 @@ import numpy as np
 from qtrend._core.arrays import EPSILON, Floats
 from qtrend._core.compiled import kernel
 from qtrend._core.losses import check_loss, snap
-from qtrend._trend.solvers.polyline import Vertex, _pieces
+from qtrend._trend.solvers.polyline import Vertex
 from qtrend._trend.solvers.program import SMALLEST_LAM
-from qtrend._trend.solvers.spline import Spline
 from qtrend._trend.task import Task, Trend, TrendData
 
 _ROUNDING = 1e-11
@@ -25,12 +24,11 @@ def sketch(data: TrendData, task: Task) -> list[Trend] | None:
     # As `Program.lengths`, without its arrays.
     length = (price / chain.step / (tau * (1.0 - tau)) ** 0.5) ** 0.5
     length = min(max(length, 1.0), max(chain.sites / 16.0, 1.0))
-    found = polylines._descend(tau, price, length, near if isinstance(near, Vertex) else None)
+    found = polylines.descend(tau, price, length, near if isinstance(near, Vertex) else None)
     if found is None:
         return None
     vertex = found[0]
-    pieces = _pieces(vertex.rows, vertex.anchors, polylines._x, chain.y)
-    spline = scaled.restore(Spline(chain.site[vertex.rows[:-1]], *pieces).trimmed())
+    spline = scaled.restore(polylines.spline_of(vertex).trimmed())
     values = polyline_at(data.x[spline.starts], spline.states, data.x)
     rounding = _ROUNDING * scaled.scale + 64.0 * EPSILON * np.abs(values)
     snap(rows.site, rows.y, rows.weight, values, rounding)

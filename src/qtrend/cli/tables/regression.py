@@ -52,7 +52,7 @@ class RegressionTable:
             )
         for column, values in predictors.items():
             if (gaps := np.isnan(values) & self.used).any():
-                remedy = "fill it in, give --drop-incomplete, or leave the column out with --exclude"
+                remedy = "fill it in, give --drop-incomplete, or omit the column with --exclude"
                 raise column.complaint(int(gaps.argmax()), f"is missing; {remedy}")
         return pd.DataFrame(np.array(list(predictors.values())).T, columns=names, copy=False)
 
