@@ -78,7 +78,8 @@ class SeasonalForecaster:
 
 def _at_median(effects: Floats, taus: Floats) -> Floats:
     """Between the levels on either side of 0.5, or at the nearest."""
-    return effects @ np.array([np.interp(0.5, taus, each) for each in np.eye(len(taus))])
+    middle: Floats = effects @ np.array([np.interp(0.5, taus, each) for each in np.eye(len(taus))])
+    return middle
 
 
 def _spreads(rest: Series, cycles: Sequence[Cycle]) -> list[Floats]:

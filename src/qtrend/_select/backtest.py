@@ -159,7 +159,7 @@ class Backtest:
 
 
 def _tamed(values: Floats) -> Floats:
-    """With each spike drawn towards the median of the last five values, unless most last."""
+    """With each spike drawn towards the median of the last five values, unless most of them last."""
     from scipy.ndimage import median_filter
 
     guide = median_filter(values, 5, mode="nearest", origin=2)
@@ -183,7 +183,7 @@ def _best_mix(errors: Floats) -> Floats:
     count = errors.shape[1]
     sizes = np.abs(errors)
     usual = np.quantile(sizes, 0.75, axis=0)
-    mix = np.eye(count)[usual.argmin()]
+    mix: Floats = np.eye(count)[usual.argmin()]
     if (unit := usual.min()) <= 1e-9 * usual.max():
         return mix
     errors = np.clip(errors / unit, -1e3, 1e3)  # A fill value must not swamp the sums.
