@@ -10,7 +10,7 @@ import qtrend as qt
 SEED = 1000
 """The rule was designed on seeds below this."""
 
-# None of these signals or noises was used to design the rule.
+# These played no part in the rule's design, apart from the pilot's crowding.
 UNSEEN_SIGNALS = {
     "heavisine": lambda t: 2 * np.sin(4 * np.pi * t) - np.sign(t - 0.3) - np.sign(0.72 - t),
     "three bumps": lambda t: sum(

@@ -77,7 +77,7 @@ class Problem(Protocol[AnySolution]):
 
     def reflect(self, solution: AnySolution, tau: float) -> AnySolution:
         """The solution at `tau`, from that of -y at 1-tau. Needed if `upright` turns y over."""
-        raise NotImplementedError
+        raise TypeError(f"{type(self).__name__} is always upright")
 
     def lam_range(self, tau: float) -> tuple[float, float]:
         """Below the first lam the fit interpolates; above the second its roughness is 0."""

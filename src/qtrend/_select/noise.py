@@ -80,7 +80,7 @@ def without_spikes(y: Floats, centre: Floats, side: float) -> Floats:
     if not len(far := np.flatnonzero(sizes > least)):
         return y
     # The second largest of four neighbours, so that a pair is lone too, but a peak is not.
-    around = np.sort(np.pad(sizes, 2)[far[:, None] + [0, 1, 3, 4]])[:, -2]
+    around = np.sort(np.pad(sizes, 2)[np.add.outer(far, [0, 1, 3, 4])])[:, -2]
     reach, tamed = np.maximum(least, _SPIKE * around), y.copy()
     tamed[far] = np.clip(y[far], centre[far] - reach, centre[far] + reach)
     return tamed
