@@ -159,7 +159,7 @@ class Backtest:
 
 
 def _tamed(values: Floats) -> Floats:
-    """With each spike drawn towards the median of the last five values, unless most of them last."""
+    """Each spike is drawn towards the median of the last five values, unless spikes mostly last."""
     from scipy.ndimage import median_filter
 
     guide = median_filter(values, 5, mode="nearest", origin=2)
