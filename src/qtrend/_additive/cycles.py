@@ -37,7 +37,7 @@ class Cycle:
         if self.clock == "x":
             return positions
         if self.clock == "wall":
-            return (_wall_times(axis, positions) - _MONDAY) / np.timedelta64(axis.unit)
+            return np.asarray((_wall_times(axis, positions) - _MONDAY) / np.timedelta64(axis.unit))
         months, days = _months_and_days(axis, positions)
         if self.clock == "months":
             return months * (YEAR / 12.0 / _seconds(axis))

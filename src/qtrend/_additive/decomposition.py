@@ -44,7 +44,7 @@ class Season(Term):
 
         axis, flat = self._seasons.axis, _flat(x)
         if has_dates(axis) and pd.api.types.infer_dtype(flat).startswith("timedelta"):
-            return np.asarray(pd.TimedeltaIndex(flat) / axis.unit)
+            return np.asarray(pd.TimedeltaIndex(flat) / as_duration("x", axis.unit))
         return self._cycle.phases(axis, axis.positions(flat))
 
 

@@ -188,4 +188,4 @@ def _profile(phases: Floats, rising: Floats, bins: int, wanted: Floats) -> Float
     starts = ends - counts[filled]
     medians = (ordered[(starts + ends - 1) // 2] + ordered[(starts + ends) // 2]) / 2.0
     centres = sum_by(labels.astype(np.int64), phases)[filled] / counts[filled]
-    return np.interp(wanted, centres, medians, period=1.0)
+    return np.asarray(np.interp(wanted, centres, medians, period=1.0))

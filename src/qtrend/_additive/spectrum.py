@@ -75,7 +75,7 @@ class Lines:
         size = next_fast_len(_PADDING * len(grid), real=True)
         self._power = np.abs(rfft(grid, size)) ** 2
         self._step, self._top = len(grid) / size, len(grid) / 2.0
-        self._turns = np.arange(len(self._power)) * self._step
+        self._turns: Floats = np.arange(len(self._power)) * self._step
         gain = 1.0 + memory**2 - 2.0 * memory * np.cos(np.pi * self._turns / self._top)
         self._unwhitened = self._power / (gain + 1e-12)
         self._ordinates = self._power[self._index(np.arange(1.0, self._top))]
@@ -100,12 +100,15 @@ class Lines:
         surprises = self._surprises(peaks)
         threshold = _CLEAR + math.log(2.0 * self._top)
         is_clear = surprises >= min(threshold, surprises.max())
+        is_clear &= peaks <= _LONGEST_MULTIPLE / 2 * peaks[is_clear][0]
         sizes = self._unwhitened[self._index(peaks)]
         line = self._refined(float(peaks[is_clear][sizes[is_clear].argmax()]), 1)[0]
 
         multiple, most = 1, evidence(self._harmonics(line))
         for each in range(2, min(int(line / 2.9), _LONGEST_MULTIPLE) + 1):
-            if self._surprises(line / each * np.arange(1, min(each, 4))).max() < _CLEAR / 2.0:
+            first = self._surprises(np.array([line / each * k for k in range(1, 9) if k % each]))
+            # The lowest line of a jagged season may be missing, but then most of the next are not.
+            if first[0] < _CLEAR / 2.0 and np.median(first) < _CLEAR:
                 continue
             surprises = self._harmonics(line / each)
             k = np.arange(1, len(surprises) + 1)

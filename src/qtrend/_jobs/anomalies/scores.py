@@ -113,7 +113,7 @@ def _own(heights: Floats, slack: float, least: float, most: float) -> Floats:
     is_gap &= outer[1:] > -2.0 * rising[len(rising) // 20]
     for edge in outer[:-1][is_gap][:8]:
         if np.count_nonzero(np.diff(heights > edge, prepend=False)) <= 2 * most:
-            return heights[heights <= edge]
+            return heights[heights <= float(edge)]
     return heights
 
 
@@ -129,7 +129,7 @@ def _relative_spread(residuals: Floats, expected: Floats, is_used: Flags, slack:
     if levels[-1] - levels[0] < _SWING * usual:
         return np.ones(len(residuals))
     spreads = np.array([_size(residuals[each]) for each in groups]) / usual
-    return np.interp(expected, levels, np.maximum(spreads, _QUIETEST))
+    return np.asarray(np.interp(expected, levels, np.maximum(spreads, _QUIETEST)))
 
 
 def _size(residuals: Floats) -> float:
