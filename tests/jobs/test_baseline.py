@@ -300,7 +300,7 @@ def test_the_command_takes_anchors_and_writes_ratios_and_peaks(command, spectrum
     flags = [source, "--x", "x", "--y", "y", "--window", 200, "--anchors"]
     done = command(*flags, "0..50,450..550", "--ratio", "--peak-table", peaks, name="baseline")
     expected = qt.baseline(spectrum, window=200, anchors=[(0, 50), (450, 550)])
-    assert_allclose(done.table.y_ratio.map(float), expected.ratio, atol=1e-9)
+    assert_allclose(done.table.y_ratio.replace("", "nan").map(float), expected.ratio, atol=1e-9)
     assert_allclose(pd.read_csv(peaks), expected.peaks())
     assert f"noise {expected.noise:.3g}" in done.err
     assert "200..250" in command(*flags, "0-50", name="baseline").err

@@ -12,7 +12,7 @@ _CLEAR = 8.0
 
 def find_jumps(x: Floats, y: Floats, width: float) -> list[tuple[int, float]]:
     """Each cell that holds a step, with its size. Two that enclose a peak or a dip cancel."""
-    steps = _lasting_steps(x, y, width / 2.0)
+    steps = _lasting_steps(x, y, width / 4.0)
     jumps: list[tuple[int, float]] = []
     for cell in np.flatnonzero(steps).tolist():
         size = float(steps[cell])
@@ -50,10 +50,10 @@ def _lasting_steps(x: Floats, y: Floats, reach: float) -> Floats:
         if abs(step) <= _CLEAR * noise + unrest + 1e-9 * abs(y[i]):
             continue
         span = x[i + 3] - x[i - 3]
-        if min(x[i] - x[0], x[-1] - x[i]) <= reach or span > 6.0 * reach:
+        if min(x[i] - x[0], x[-1] - x[i]) <= reach or span > 12.0 * reach:
             continue
         for k in range(64):
-            j = min(max(i + int((k / 32.0 - 1.0) * 6.0 * reach / span), 0), len(y) - 4)
+            j = min(max(i + int((k / 32.0 - 1.0) * 12.0 * reach / span), 0), len(y) - 4)
             slopes[k] = (y[j + 3] - y[j]) / (x[j + 3] - x[j])
         for slope in (0.0, median(slopes)):
             rise = _floor(x, smooth, i, slope, reach) - _floor(x, smooth, i, slope, -reach)

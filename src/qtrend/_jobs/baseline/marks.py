@@ -53,7 +53,7 @@ def noise_levels(
 def find_dips(knot: Ints, heights: Floats, spread: Floats) -> Flags:
     """Runs under half a window wide that lie far below the floor on both sides of them."""
     half = KNOTS // 2
-    floor = opening(opening(minima(knot, heights), half, 1.0, 0), half, -1.0, half)
+    floor = opening(opening(minima(knot, heights), half // 2, 1.0, 0), half, -1.0, half)
     is_low, is_deep = np.empty(len(knot), np.bool_), np.empty(len(knot), np.bool_)
     for i in range(len(knot)):
         depth, noise = floor[at(knot[i])] - heights[i], spread[at(knot[i])]

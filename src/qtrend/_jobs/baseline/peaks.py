@@ -14,6 +14,8 @@ _CLEAR = 5.0
 """In deviations. Normal noise rises this far above 0 once in three million rows."""
 _BASELINE_ERROR = 0.2
 """The baseline's variance, over that of the longest mean."""
+_TRIMMED = 1.25
+"""The highest runs of noise were taken for peaks, so the quiet rows understate its variance."""
 _PROMINENT = 7.0
 """How far a summit must rise above its saddle, which the noise lowers too."""
 
@@ -54,7 +56,7 @@ def find_extents(
         calm[is_quiet] = uniform_filter1d(y[is_quiet], span)
         noise = local_deviation(x, calm, is_quiet, width * span**0.5)
         # In a long mean, the baseline's own error counts too.
-        least = white * math.sqrt(1.0 / span + _BASELINE_ERROR / max(longest, 1.0))
+        least = white * math.sqrt(_TRIMMED / span + _BASELINE_ERROR / max(longest, 1.0))
         noise = np.pad(np.maximum(noise, least) + rounding, 1, "edge")
         padded = np.pad(smooth, 1)  # A peak that an end cuts off has a summit too.
         tops, shape = find_peaks(padded, height=_CLEAR * noise, prominence=_CLEAR * noise)

@@ -36,7 +36,7 @@ def _start(knot: Ints, basis: Floats, y: Floats, noise: Floats) -> tuple[Flags, 
     """The cells that touch the floor under narrow peaks, and those that may be in dips."""
     half, size, heights = KNOTS // 2, len(noise), filters.mean_of_three(y)
     least = filters.minima(knot, heights)
-    floor = filters.opening(filters.opening(least, half, 1.0, half), half, -1.0, half)
+    floor = filters.opening(filters.opening(least, half // 2, 1.0, half // 2), half, -1.0, half)
     steps = np.empty(len(y))
     for i in range(len(y)):
         steps[i] = floor[at(knot[i])]

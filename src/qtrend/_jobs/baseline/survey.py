@@ -17,6 +17,8 @@ from qtrend._jobs.baseline.pilot import fit_pilot
 _LONGEST_GAP = 4.0
 """In windows. The sides of a longer gap in x are surveyed apart, which bounds the knots."""
 _FEWEST_CELLS = 5
+_SMOOTHER = 0.6
+"""A jump must spare the pilot the rest of its bends. A false one adds to them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,22 +82,29 @@ def survey(trace: Trace, width: float, step: float) -> Survey:
         bandwidth = float(np.median(np.repeat([part.bandwidth for part in parts], np.diff(edges))))
         return Survey(np.concatenate(pilots), np.concatenate(flags), bandwidth)
 
-    whole = between(list(steps))
-    if not steps:
-        return whole
-    cuts = [row for row in steps if _is_jump(trace.x, whole.pilot, row, steps[row], width)]
-    if len(cuts) < len(steps):
-        whole = between(cuts)
-    after = np.array(cuts, np.int64)
-    jumps = Jumps(trace.x[after], whole.pilot[after] - whole.pilot[after - 1])
-    return Survey(whole.pilot, whole.is_background, whole.bandwidth, jumps)
+    whole = between([])
+    while steps:
+        split = between(list(steps))
+        after = np.array(list(steps))
+        jumps = Jumps(trace.x[after], split.pilot[after] - split.pilot[after - 1])
+        # At the edge of a peak the two sides' pilots meet, or one of them bends to climb it.
+        shares = jumps.sizes / list(steps.values())
+        with_jumps, without = (
+            _bends(trace.x, curve, jumps.positions, width)
+            for curve in (split.pilot - jumps(trace.x), whole.pilot)
+        )
+        is_real = (shares > 0.6) & (shares < 1.6) & (with_jumps < _SMOOTHER * without)
+        if is_real.all():
+            return replace(split, jumps=jumps)
+        steps = {row: steps[row] for row in after[is_real].tolist()}
+    return whole
 
 
-def _is_jump(x: Floats, pilot: Floats, row: int, size: float, width: float) -> bool:
-    """At the edge of a peak, the pilots on the two sides meet, or one climbs to meet the step."""
-    before, after = np.interp([x[row - 1] - width / 2.0, x[row] + width / 2.0], x, pilot)
-    bend = (after - pilot[row]) - (pilot[row - 1] - before)
-    return bool(0.6 < (pilot[row] - pilot[row - 1]) / size < 1.6 and abs(bend) < 0.6 * abs(size))
+def _bends(x: Floats, curve: Floats, places: Floats, width: float) -> Floats:
+    """How far the curve is from a parabola, within about a window of each place."""
+    grid = places[:, None] + width / 4.0 * np.arange(-5.0, 6.0)
+    values = np.interp(grid, x, curve, np.nan, np.nan)
+    return np.asarray(np.nansum(np.abs(np.diff(values, 3)), axis=1))
 
 
 def _row_after(trace: Trace, cell: Ints, found: int, size: float) -> int:
