@@ -168,6 +168,13 @@ def test_a_bare_hump_is_followed_to_its_ends_and_has_no_peak(rng, window):
     assert result.peaks().empty
 
 
+@pytest.mark.parametrize("height", [3, 1e4])
+def test_a_blunt_peak_as_wide_as_the_window_is_kept_in_noise(spectrum, height):
+    is_under = abs(X - 1850) < 100
+    for shape in 1.0, np.cos((X - 1850) * np.pi / 200):
+        assert worst_error(spectrum + height * shape * is_under, BACKGROUND, window=200) < 0.5
+
+
 def test_peaks_at_the_ends_are_kept(spectrum):
     y = spectrum + bump(0, 15, 50) + bump(2960, 15, 50)
     assert worst_error(y, BACKGROUND, window=200) < 0.6
@@ -203,6 +210,13 @@ def test_a_jump_is_followed_at_once(spectrum, sign, size):
     assert abs(sign * result.baseline - BACKGROUND - step).max() < 0.4
     assert_allclose(result.predict(X), result.baseline)
     assert result.predict(1801) - result.predict(1800) == pytest.approx(sign * size, abs=0.4)
+
+
+def test_the_steep_edge_of_a_peak_is_no_jump(spectrum):
+    tailing = np.where(X > 1800, 80 * np.exp(-abs(X - 1800) / 35), 0.0)
+    result = qt.baseline(spectrum + tailing, window=200)
+    assert len(result.jumps) == 0
+    assert abs(result.baseline - BACKGROUND).max() < 0.6
 
 
 def test_anchors_are_background_however_they_look(spectrum):

@@ -69,6 +69,33 @@ def find_dips(knot: Ints, heights: Floats, spread: Floats) -> Flags:
 
 
 @kernel
+def find_broad_peaks(knot: Ints, heights: Floats, trend: Floats, noise: float) -> Flags:
+    """Peaks that are so near the window's width that a flexible curve would lie on them.
+
+    The top of a hump in the background stands out alike, but the floor falls on beyond it.
+    """
+    half, least = KNOTS // 2, minima(knot, heights - trend)
+    narrow, wide = opening(least, 2, 1.0, 2), opening(least, half, 1.0, half)
+    floor, is_under = wide + minima(knot, trend), np.zeros(len(least), np.bool_)
+    start, top, last = 0, 0.0, len(least) - 1
+    for j in range(len(least)):
+        if narrow[j] - wide[j] > noise:
+            top = max(top, narrow[j] - wide[j])
+            continue
+        if top > 2.5 * noise:
+            before, after = max(start - half, 0), min(j + half, last)
+            fall = floor[start] - floor[before] + floor[j] - floor[after]
+            for k in range(start, j + 1):
+                is_under[k] = top > 2.0 * fall
+        start, top = j, 0.0
+    is_broad = np.empty(len(knot), np.bool_)
+    for i in range(len(knot)):
+        j = at(knot[i])
+        is_broad[i] = is_under[j] and heights[i] - trend[i] - wide[j] > 2.5 * noise
+    return is_broad
+
+
+@kernel
 def kept_share(knot: Ints, is_kept: Flags, size: int, reach: float) -> Floats:
     kept, counts = np.zeros(size), np.zeros(size)
     for i in range(len(knot)):
@@ -152,11 +179,16 @@ def supports(knot: Ints, heights: Floats, is_kept: Flags, is_dip: Flags) -> Flag
         elif knot[i] - last > KNOTS:
             best = lowest(i, last + KNOTS // 4, knot[i] + KNOTS // 4)
             last = knot[best if best >= 0 else i]
-    # Half a window is as far as the curve can be trusted beyond its last support.
-    if first_kept >= KNOTS // 2:
-        lowest(0, 0, 1)
-    if end - last_kept >= KNOTS // 2:
-        lowest(count - 1, end - 1, end)
+    # A peak that an end cuts off reaches half a window from its summit. Anything longer, or that
+    # comes down again before the end, has background there.
+    for edge, way, free in ((0, 1, first_kept), (count - 1, -1, end - last_kept)):
+        i = summit = edge
+        while 0 <= i < count and not is_kept[i]:
+            summit, i = i if heights[i] > heights[summit] else summit, i + way
+        if heights[edge] > 0.2 * heights[summit]:
+            free -= abs(knot[summit] - knot[edge])
+        if free >= KNOTS // 2:
+            lowest(edge, knot[edge] - 1, knot[edge] + 1)
     return is_support
 
 

@@ -36,7 +36,7 @@ def _start(knot: Ints, basis: Floats, y: Floats, noise: Floats) -> tuple[Flags, 
     """The cells that touch the floor under narrow peaks, and those that may be in dips."""
     half, size, heights = KNOTS // 2, len(noise), filters.mean_of_three(y)
     least = filters.minima(knot, heights)
-    floor = filters.opening(filters.opening(least, half // 2, 1.0, half // 2), half, -1.0, half)
+    floor = filters.opening(filters.opening(least, half, 1.0, half), half, -1.0, half)
     steps = np.empty(len(y))
     for i in range(len(y)):
         steps[i] = floor[at(knot[i])]
@@ -45,9 +45,11 @@ def _start(knot: Ints, basis: Floats, y: Floats, noise: Floats) -> tuple[Flags, 
     prices = np.full(size, len(y) / len(least) * 2.25**6)
     trend = spline.evaluate(knot, basis, spline.solve(system, prices, zeros, zeros)[0])
     is_dip = marks.find_dips(knot, heights - trend, noise)
+    is_broad = marks.find_broad_peaks(knot, heights, trend, noise[0])
     floor, is_kept = filters.opening(least, 1, 1.0, 1), np.empty(len(y), np.bool_)
     for i in range(len(y)):
-        is_kept[i] = heights[i] - floor[at(knot[i])] < 2.5 * noise[0] and not is_dip[i]
+        is_low = heights[i] - floor[at(knot[i])] < 2.5 * noise[0]
+        is_kept[i] = is_low and not (is_dip[i] or is_broad[i])
     return is_kept, is_dip
 
 

@@ -17,15 +17,13 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-_CHANGED, _QUIET = 1, 2
-
 
 @dataclass(frozen=True, slots=True)
 class Findings:
     """What a baseline knows beside its fit. Of y, it keeps only what the fit does not hold."""
 
     marks: Any
-    """A byte of flags for each of the caller's rows."""
+    """Two bits for each of the caller's rows: whether it was mended, and whether it is quiet."""
     originals: Floats
     jumps: Jumps
     width: float
@@ -44,17 +42,16 @@ class Findings:
         direction: str,
     ) -> "Findings":
         is_changed = y != mended
-        marks = is_changed * np.uint8(_CHANGED) | is_quiet * np.uint8(_QUIET)
+        marks = np.packbits([is_changed, is_quiet], axis=1)
         return cls(marks, y[is_changed], jumps, width, window, direction)
 
-    @property
-    def is_quiet(self) -> Flags:
+    def is_quiet(self, rows: int) -> Flags:
         """Whether each row is in use, and in no peak or dip."""
-        return np.asarray(self.marks & _QUIET > 0)
+        return np.unpackbits(self.marks[1], count=rows).view(np.bool_)
 
     def restored(self, mended: Floats) -> Floats:
         y = mended.copy()
-        y[self.marks & _CHANGED > 0] = self.originals
+        y[np.unpackbits(self.marks[0], count=len(y)).view(np.bool_)] = self.originals
         return y
 
 
@@ -98,7 +95,8 @@ class Baseline:
         """The standard deviation of `corrected` away from peaks and dips."""
         from qtrend._jobs.baseline.peaks import deviation
 
-        return deviation(np.sort(self._corrected[self._findings.is_quiet]))
+        corrected = self._corrected
+        return deviation(np.sort(corrected[self._findings.is_quiet(len(corrected))]))
 
     @property
     def jumps(self) -> Any:
@@ -121,7 +119,7 @@ class Baseline:
         used = np.flatnonzero(~np.isnan(series.y) & (series.weights > 0.0))
         site, weights = x.searchsorted(series.positions[used]), series.weights[used]
         y = sum_by(site, weights * self._corrected[used]) / sum_by(site, weights)
-        is_quiet = sum_by(site, findings.is_quiet[used] * 1.0) > 0.0
+        is_quiet = sum_by(site, findings.is_quiet(len(series.y))[used] * 1.0) > 0.0
         rounding = 1e-7 * float(np.abs(self._baseline[used]).max()) + 1e-12 * np.abs(y).max()
         starts, ends = find_extents(x, sign * y, is_quiet, findings.width, rounding)
         spans = [slice(start, end + 1) for start, end in zip(starts, ends, strict=True)]

@@ -17,8 +17,9 @@ from qtrend._jobs.baseline.pilot import fit_pilot
 _LONGEST_GAP = 4.0
 """In windows. The sides of a longer gap in x are surveyed apart, which bounds the knots."""
 _FEWEST_CELLS = 5
-_SMOOTHER = 0.6
-"""A jump must spare the pilot the rest of its bends. A false one adds to them."""
+_SMOOTHER, _WORTH = 0.6, 4.0
+"""The share of the pilot's bends that may remain with a jump; a false one adds to them. More may,
+for each share of the rows nearby that the jump wins for the background."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,11 @@ def survey(trace: Trace, width: float, step: float) -> Survey:
             _bends(trace.x, curve, jumps.positions, width)
             for curve in (split.pilot - jumps(trace.x), whole.pilot)
         )
-        is_real = (shares > 0.6) & (shares < 1.6) & (with_jumps < _SMOOTHER * without)
+        gained = np.append(0.0, np.cumsum(1.0 * split.is_background - whole.is_background))
+        first, last = trace.x.searchsorted([jumps.positions - width, jumps.positions + width])
+        gains = np.maximum(gained[last] - gained[first], 0.0) / (last - first)
+        is_smoother = with_jumps < (_SMOOTHER + _WORTH * gains) * without
+        is_real = (shares > 0.6) & (shares < 1.6) & is_smoother
         if is_real.all():
             return replace(split, jumps=jumps)
         steps = {row: steps[row] for row in after[is_real].tolist()}
