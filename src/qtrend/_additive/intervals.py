@@ -11,8 +11,8 @@ from qtrend._additive.optima import Optima
 from qtrend._additive.problem import AdditiveProblem
 from qtrend._additive.terms import Curve
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.inference import coefficient_table
-from qtrend._select.resampling import Replicates, Scores, lam_at_order, read_level, with_sign
+from qtrend._core.inference import coefficient_table, read_level
+from qtrend._select.resampling import Replicates, Scores, lam_at_order, with_sign
 
 if TYPE_CHECKING:
     import pandas as pd

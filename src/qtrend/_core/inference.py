@@ -41,6 +41,10 @@ def sandwich_errors(curvature: Floats, variance: Floats, combinations: Floats) -
     return np.where(lost <= 1e-4 * np.abs(combinations).max(axis=1), errors, np.nan)
 
 
+def read_level(level: object) -> float:
+    return read_number("level", level, "between 0 and 1, such as 0.95", lambda p: 0.0 < p < 1.0)
+
+
 def coefficient_table(
     names: Sequence[Any], coef: Floats, errors: Floats, degrees_of_freedom: float, level: float
 ) -> "pd.DataFrame":
@@ -48,7 +52,7 @@ def coefficient_table(
     import pandas as pd
     from scipy.special import stdtr, stdtrit
 
-    level = read_number("level", level, "between 0 and 1, such as 0.95", lambda p: 0.0 < p < 1.0)
+    level = read_level(level)
     reach = errors * stdtrit(degrees_of_freedom, (1.0 + level) / 2.0)
     with np.errstate(divide="ignore", invalid="ignore"):
         p_value = 2.0 * stdtr(degrees_of_freedom, -np.abs(coef / errors))

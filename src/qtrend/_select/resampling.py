@@ -13,7 +13,6 @@ from typing import TypeVar
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints, sum_by
-from qtrend._core.options import read_number
 from qtrend._core.parallel import in_threads
 from qtrend._select.dependence import autocorrelation, long_run_sum_of_squares
 from qtrend._select.noise import weight_unit
@@ -40,10 +39,6 @@ _GRID = 2000
 """What is measured along the whole curve is measured at about this many sites, or 8 a piece."""
 _PIECE_TO_LAM = 0.7
 """One order up, the lam that gives pieces as long is larger by this share of a piece's length."""
-
-
-def read_level(level: object) -> float:
-    return read_number("level", level, "between 0 and 1, such as 0.95", lambda p: 0.0 < p < 1.0)
 
 
 def lam_at_order(lam: float, rise: int, piece: float) -> float:

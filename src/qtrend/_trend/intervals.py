@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from qtrend._core.arrays import Floats
+from qtrend._core.inference import read_level
 from qtrend._core.options import MAX_ORDER
-from qtrend._select.resampling import Replicates, Scores, lam_at_order, read_level, with_sign
+from qtrend._select.resampling import Replicates, Scores, lam_at_order, with_sign
 from qtrend._trend.curves import Curves
 from qtrend._trend.model import Form
 from qtrend._trend.pieces import Pieces
