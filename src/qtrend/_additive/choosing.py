@@ -30,11 +30,18 @@ def choose_lams(problem: AdditiveProblem, tau: float, lams: Floats) -> Floats:
     lams = np.where(is_smooth, lams, 0.0)
     if not np.isnan(lams).any():
         return lams
-    rows = problem.weight / weight_unit(problem.rows.weight)[0]
+    unit, orders = weight_unit(problem.rows.weight)[0], np.array([s.order for s in problem.sites])
+    most, thinning = max(4e7 / orders.sum() ** 2, 2e4), 1.0
+    if len(problem.rows.y) > 1.5 * most:
+        thinning = max(problem.weight / most / unit, 1.0)
+        problem = problem.sample(int(most))
+    growth = thinning ** (2.0 * orders / (2.0 * orders + 1.0))
+    unit *= thinning
+    rows = problem.weight / unit
     counts = np.full(len(lams), min(max(P["grid"] * rows**0.4, 6.0), 100.0))
     while True:
-        model = _Smooth(problem, tau, lams, counts.astype(np.int64))
-        model.settle()
+        model = _Smooth(problem, tau, lams * growth, counts.astype(np.int64))
+        model.settle(unit)
         crowded = [each.term for each in model.penalties if each.is_crowded]
         if not crowded or model.layout.count > 600:
             break
@@ -42,7 +49,12 @@ def choose_lams(problem: AdditiveProblem, tau: float, lams: Floats) -> Floats:
     chosen = np.where(np.isnan(lams), math.inf, lams)
     for each in model.penalties:
         if math.isnan(lams[each.term]):
-            chosen[each.term] = each.lam
+            sites = problem.sites[each.term]
+            unit = problem.weight * sites.span ** (sites.order - 1)
+            # Rounded, so that copies of a column tie exactly: a near tie is the hardest to solve.
+            chosen[each.term] = unit * np.exp2(
+                np.round(32.0 * np.log2(each.lam / growth[each.term] / unit)) / 32.0
+            )
     return chosen
 
 
@@ -69,7 +81,7 @@ def _grid(sites: Sites, lam: float, count: int) -> Ints:
     if sites.spec.kind == "categorical":
         return np.arange(first, end)
     if sites.spec.kind == "linear" or lam == math.inf or end <= first:
-        return np.zeros(1 if sites.period else 0, np.int64)
+        return sites.fewest_knots
     return np.unique(first + (2 * np.arange(count) + 1) * (end - first) // (2 * count))
 
 
@@ -106,10 +118,9 @@ class _Smooth:
             matrix = (jumps.T * shares) @ jumps
             self.penalties.append(_Penalty(term, own, jumps, shares, matrix, rank, is_coarse))
 
-    def settle(self) -> None:
+    def settle(self, unit: float) -> None:
         problem, tau, split = self._problem, self._tau, self._split
         y, weight = problem.design.centred, problem.rows.weight
-        unit = weight_unit(weight)[0]
         numbers = np.arange(len(y))
         scale = max(local_scale(numbers.astype(float), numbers, y, 1), float(np.median(np.abs(y))))
         least, coef, freedom = 1e-9 * scale, np.zeros(self.layout.count), 0.0
@@ -149,7 +160,7 @@ class _Smooth:
             for each in self.penalties:
                 jumps = each.jumps @ own[each.span]
                 roughness, energy = float(np.abs(jumps).sum()), float(each.shares @ jumps**2)
-                if not energy > 0.0:
+                if not (energy > 0.0 and square > 0.0):
                     continue
                 sharpness = (tau * (1.0 - tau) / square) ** P["tp"]
                 each.lam = P["c"] * sharpness * dispersion * (each.freedom + P["delta"]) / roughness

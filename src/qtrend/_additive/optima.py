@@ -79,7 +79,7 @@ class Optima:
         data, least = self.data, 0.0
         if len(self.sums) > 1:
             some = slice(None, None, len(self.problem.rows.y) // _SAMPLE + 1)
-            columns = [sites.x[sites.of_row[some]] for sites in self.problem.sites]
+            columns = [sites.at_rows[some] for sites in self.problem.sites]
             widths = np.ptp([each.at(columns) for each in self.sums], axis=0)
             least = float(np.quantile(widths, 0.1))
         return AdditiveModel(data.specs, self.sums, data.transform, data.is_named, least)

@@ -99,6 +99,6 @@ def _partial_residuals(optima: Optima, member: int, index: int) -> tuple[Floats,
     problem, found, rng = optima.problem, optima.sums[member], np.random.default_rng(0)
     count, spec = len(problem.rows.y), problem.specs[index]
     rows = rng.choice(count, min(count, _MOST_POINTS), replace=False)
-    columns = [sites.x[sites.of_row[rows]] for sites in problem.sites]
+    columns = [sites.at_rows[rows] for sites in problem.sites]
     partial = problem.rows.y[rows] - found.at(columns) + found.curves[index](columns[index])
     return columns[index] + (rng.uniform(-0.3, 0.3, len(rows)) if spec.levels else 0.0), partial

@@ -53,7 +53,7 @@ class AdditiveProblem:
         rows = self.rows
         chances = np.minimum(count * rows.weight / self.weight, 1.0)
         drawn = np.flatnonzero(np.random.default_rng(0).random(len(rows.y)) < chances)
-        columns = [sites.x[sites.of_row[drawn]] for sites in self.sites]
+        columns = [sites.at_rows[drawn] for sites in self.sites]
         weights = rows.weight[drawn] / chances[drawn]
         return AdditiveProblem(self.specs, columns, rows.y[drawn], weights)
 
@@ -72,7 +72,9 @@ class AdditiveProblem:
         prices = np.where(kinds == "smooth", np.asarray(lams, np.float64), 0.0)
         in_effect = np.where(kinds == "linear", np.inf, prices)
         if start is None and count >= _LONG:
-            start = self.sample(count // _THINNING).solve(tau, prices, approximate=True)
+            start = self.sample(count // _THINNING).solve(
+                tau, prices * _THINNING**0.6, approximate=True
+            )
         curves = None
         if start is not None:
             curves = [_raised(start.curves[0], start.base - self.design.base), *start.curves[1:]]

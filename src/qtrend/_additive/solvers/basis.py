@@ -4,12 +4,14 @@ Piece i lies between nodes i and i+1, and is a mix of coefficients i … i+order
 monotone over the sites exactly when its coefficients are.
 """
 
+from typing import Any
+
 import numpy as np
 
 from qtrend._additive.solvers.sites import Sites, position
 from qtrend._additive.terms import Curve
 from qtrend._core.arrays import Flags, Floats, Ints
-from qtrend._core.compiled import kernel
+from qtrend._core.compiled import at, kernel
 from qtrend._trend.pieces import Pieces
 
 WIDTH = 4
@@ -34,8 +36,16 @@ class Basis:
         self.columns = (np.arange(len(self.edges))[:, None] + np.arange(order)) % self.count
         """The coefficients of each piece."""
 
-    def piece_of_site(self) -> Ints:
-        return _piece_of_site(self.nodes, len(self.sites.x), bool(self.sites.period))
+    def piece_of_row(self) -> Any:
+        sites = self.sites
+        return _piece_of_site(self.nodes, len(sites.x), bool(sites.period)).take(sites.of_row)
+
+    def offsets(self, positions: Floats, pieces: Any) -> Floats:
+        """From the edge of each one's piece. The last piece of a circle wraps round."""
+        sites = self.sites
+        if sites.period:
+            positions = positions + sites.period * (positions <= sites.x[self.nodes[0]])
+        return positions - self.edges.take(pieces)
 
     def jump_rows(self) -> tuple[Ints, Floats]:
         """The columns and values that give the jump at each knot."""
@@ -122,8 +132,8 @@ def _expand(
 
 
 @kernel
-def _piece_of_site(nodes: Ints, count: int, is_periodic: bool) -> Ints:
-    pieces, last = np.empty(count, np.int64), len(nodes) - 2
+def _piece_of_site(nodes: Ints, count: int, is_periodic: bool) -> Any:
+    pieces, last = np.empty(count, np.uint32), len(nodes) - 2
     piece = 0
     for site in range(count):
         while piece < last and site > nodes[piece + 1]:
@@ -162,25 +172,21 @@ def _anchors(x: Floats, span: float, order: int, shares: Floats, lever: float) -
 
 @kernel
 def fill_rows(
-    x: Floats,
-    period: float,
-    edges: Floats,
     taylor: Floats,
     mixed: Ints,
-    sites: Ints,
     pieces: Ints,
-    first_site: int,
+    offsets: Floats,
     columns: Ints,
     values: Floats,
     place: int,
 ) -> None:
-    """Write the splines at each row's site, from entry `place` on. A piece is `mixed` of those."""
+    """Write the splines at each row from entry `place` on. A piece is `mixed` of those."""
     order = taylor.shape[1]
-    for i in range(len(sites)):
-        piece = pieces[i]
-        offset = x[sites[i]] + (period if sites[i] <= first_site else 0.0) - edges[piece]
+    for i in range(len(pieces)):
+        piece, offset = pieces[i], offsets[i]
         for c in range(order):
-            value = 0.0
-            for d in range(order - 1, -1, -1):
-                value = taylor[piece, d, c] + value * offset * (0.5 if d == 1 else 1.0)
-            columns[i, place + c], values[i, place + c] = mixed[piece, c], value
+            value = taylor[piece, 0, c]
+            if order > 1:
+                bend = 0.5 * offset * taylor[piece, 2, c] if order == 3 else 0.0
+                value += offset * (taylor[piece, 1, c] + bend)
+            columns[i, at(place + c)], values[i, at(place + c)] = mixed[piece, c], value

@@ -15,7 +15,7 @@ class Layout:
     """Term `leader` comes first, since its block of AᵀWA is never held as a dense matrix."""
 
     def __init__(self, bases: list[Basis], leader: int) -> None:
-        self.bases, self.pieces = bases, [basis.piece_of_site() for basis in bases]
+        self.bases, self.pieces = bases, [basis.piece_of_row() for basis in bases]
         self.rank = [leader, *range(leader), *range(leader + 1, len(bases))]
         self.spans, self.places = [slice(0)] * len(bases), [0] * len(bases)
         """Each term's coefficients, and its first entry in a row."""
@@ -39,19 +39,7 @@ class Layout:
         columns = np.empty((len(rows), self.width), np.uint32)
         values = np.empty(columns.shape)
         for term, basis in enumerate(self.bases):
-            sites = basis.sites
-            chosen = sites.of_row[rows]
-            fill_rows(
-                sites.x,
-                sites.period,
-                basis.edges,
-                basis.taylor,
-                basis.columns + self.spans[term].start,
-                chosen,
-                self.pieces[term][chosen],
-                int(basis.nodes[0]),
-                columns,
-                values,
-                self.places[term],
-            )
+            pieces, mixed = self.pieces[term][rows], basis.columns + self.spans[term].start
+            offsets = basis.offsets(basis.sites.at_rows[rows], pieces)
+            fill_rows(basis.taylor, mixed, pieces, offsets, columns, values, self.places[term])
         return columns, values

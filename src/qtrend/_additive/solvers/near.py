@@ -1,10 +1,15 @@
 """Which rows are near enough to the fit to change sides. The others only pull with a fixed force."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import kernel
 
+_INNER, _OUTER = 56, 23
+"""Shells on either side of the median distance, four to each doubling."""
 _SPARE_ROWS = 3.0
 """For each piece, beyond its share: enough to pin its polynomial."""
 
@@ -14,41 +19,53 @@ def quotas(counts: Floats, terms: int, reach: float) -> Floats:
     return np.minimum(reach * np.sqrt(terms * counts) + _SPARE_ROWS, counts)
 
 
-def near_rows(distances: Floats, pieces: Ints, quota: Floats) -> Flags:
+def near_rows(distances: Floats, pieces: Sequence[Any], quotas: Sequence[Floats]) -> Flags:
     """The nearest rows of every piece, so that noisy and sparse regions get their share."""
-    return _fill(np.argsort(distances), pieces, quota.copy())
-
-
-@kernel
-def _fill(rising: Ints, pieces: Ints, quota: Floats) -> Flags:
-    is_near = np.zeros(len(rising), np.bool_)
-    left = np.count_nonzero(quota > 0.0)
-    for i in rising:
-        for piece in pieces[i]:
-            if quota[piece] > 0.0:
-                is_near[i] = True
-                quota[piece] -= 1.0
-                left -= quota[piece] <= 0.0
-        if not left:
-            break
+    # The exponent and two more bits sort the rows well enough, by counting.
+    shells = distances.view(np.int64) >> 50
+    shells = (
+        np.clip(shells - int(np.median(shells[:: len(shells) // 255 + 1])), -_INNER, _OUTER)
+        + _INNER
+    )
+    shells, is_near = shells.astype(np.uint8), np.zeros(len(distances), np.bool_)
+    for own, quota in zip(pieces, quotas, strict=True):
+        _mark(shells, own, quota, is_near)
     return is_near
 
 
 @kernel
-def add_far_rows(
-    columns: Ints,
-    values: Floats,
-    residuals: Floats,
-    weight: Floats,
-    duals: Floats,
-    pull: Floats,
-    mass: Floats,
-    room: Floats,
-) -> None:
-    """For each coefficient: the rows' force, their weight, and the distance to the nearest."""
-    for i in range(len(residuals)):
-        for e in range(columns.shape[1]):
-            column = columns[i, e]
-            pull[column] += values[i, e] * duals[i]
-            mass[column] += values[i, e] * weight[i]
-            room[column] = min(room[column], abs(residuals[i]))
+def _mark(shells: Ints, pieces: Ints, quota: Floats, is_near: Flags) -> None:
+    counts, outermost = (
+        np.zeros((len(quota), _INNER + _OUTER + 1), np.uint32),
+        np.zeros(len(quota), np.uint8),
+    )
+    for i in range(len(pieces)):
+        counts[pieces[i], shells[i]] += 1
+    for piece in range(len(quota)):
+        shell, total = 0, counts[piece, 0]
+        while total < quota[piece]:
+            shell += 1
+            total += counts[piece, shell]
+        outermost[piece] = shell
+    for i in range(len(pieces)):
+        is_near[i] |= shells[i] <= outermost[pieces[i]]
+
+
+@kernel
+def sum_far_rows(
+    count: int, pieces: Ints, offsets: Floats, distances: Floats, weight: Floats, duals: Floats
+) -> Floats:
+    """For each piece: three moments of the rows' force, their weight, and the least distance.
+
+    A row that is not far has an infinite distance, and no weight or dual.
+    """
+    sums = np.zeros((count, 5))
+    sums[:, 4] = np.inf
+    for i in range(len(pieces)):
+        piece, offset, dual = pieces[i], offsets[i], duals[i]
+        sums[piece, 0] += dual
+        sums[piece, 1] += dual * offset
+        sums[piece, 2] += dual * offset * offset * 0.5
+        sums[piece, 3] += weight[i]
+        sums[piece, 4] = min(sums[piece, 4], distances[i])
+    return sums

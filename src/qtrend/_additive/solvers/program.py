@@ -18,7 +18,8 @@ _MOST_NEAR = 0.5
 """With a larger share of the rows, leaving out the others does not repay its extra rounds."""
 _TRUST = 3.0
 """How far a coefficient moves for free, in distances to its nearest row that was left out."""
-_CHUNK = 1 << 14
+_FIRST_GAP = 0.3
+"""Of the usual residual. A start much nearer the optimum blocks the first steps, and is slower."""
 _TIED = 1e-4
 """Of the residual scale: rows this near have no side yet."""
 
@@ -46,7 +47,8 @@ class Program:
         coef = np.empty(layout.count)
         for basis, span, curve in zip(bases, self._spans, curves, strict=True):
             coef[span] = basis.through(curve)
-        self.rows, counts = self._choose_rows(residuals, scale, reach, kept)
+        counts = [np.bincount(pieces).astype(np.float64) for pieces in layout.pieces]
+        self.rows = self._choose_rows(counts, residuals, scale, reach, kept)
         self._row_duals = weight * (tau - (residuals < 0.0))
         self._blocks: list[tuple[Ints, Floats, Floats]] = []
         self._end = len(self.rows)
@@ -66,36 +68,28 @@ class Program:
         self.system.product(coef, values)
         start = hinges[0] - values
         distances = np.sort(np.abs(start[: len(self.rows) : len(self.rows) // 255 + 1]))
-        mu = self.unit * max(_START * float(distances[len(distances) * 3 // 4]), 1e-2 * scale)
+        mu = self.unit * _FIRST_GAP * max(float(distances[len(distances) * 3 // 4]), 0.03 * scale)
         self.method = InteriorPoint(self.system, start, hinges[1:3], hinges[3], mu)
 
-    def _table(self, counts: Floats) -> Ints:
+    def _table(self, counts: list[Floats]) -> Ints:
         """Each term is pinned where it has most rows, so that an outlier cannot shift them all."""
         table = []
         for term in self._layout.rank:
             basis, span, place = self.bases[term], self._spans[term], self._layout.places[term]
-            order, pinned = basis.sites.order, span.start + counts[span].argmax()
+            order, pinned = basis.sites.order, span.start + counts[term].argmax()
             border = min(order, basis.count) if basis.sites.period else 0
             table.append([span.start, basis.count, order, border, place, pinned])
         return np.array(table, np.int64)
 
     def _choose_rows(
-        self, residuals: Floats, scale: float, reach: float, kept: Flags
-    ) -> tuple[Ints, Floats]:
-        """Also returns the number of rows in the piece that begins at each coefficient."""
-        counts, terms = np.zeros(self._layout.count), len(self.bases)
-        for basis, span, pieces in zip(self.bases, self._spans, self._layout.pieces, strict=True):
-            counts[span] = np.bincount(pieces, basis.sites.counts, basis.count)
-        quota = near.quotas(counts, terms, reach)
-        if not reach or max(quota[span].sum() for span in self._spans) > _MOST_NEAR * len(kept):
-            return np.arange(len(kept)), counts
-        pieces_of_rows = np.empty((len(kept), terms), np.uint32)
-        for term, (basis, span) in enumerate(zip(self.bases, self._spans, strict=True)):
-            in_sites = (self._layout.pieces[term] + span.start).astype(np.uint32)
-            pieces_of_rows[:, term] = in_sites[basis.sites.of_row]
+        self, counts: list[Floats], residuals: Floats, scale: float, reach: float, kept: Flags
+    ) -> Ints:
+        quotas = [near.quotas(each, len(counts), reach) for each in counts]
+        if not reach or max(each.sum() for each in quotas) > _MOST_NEAR * len(kept):
+            return np.arange(len(kept))
         distances = np.abs(residuals)
-        is_near = near.near_rows(distances, pieces_of_rows, quota)
-        return np.flatnonzero(is_near | kept | (distances <= _TIED * scale)), counts
+        is_near = near.near_rows(distances, self._layout.pieces, quotas)
+        return np.flatnonzero(is_near | kept | (distances <= _TIED * scale))
 
     def _add(self, columns: Ints, values: Floats, *fields: Any) -> slice:
         """Hinges with a target, a lower and an upper limit, and an open side."""
@@ -125,14 +119,16 @@ class Program:
         pull, mass, room = np.zeros(len(coef)), np.zeros(len(coef)), np.full(len(coef), np.inf)
         if len(self.rows) == len(residuals):
             return pull, slice(0)
-        is_far = np.ones(len(residuals), np.bool_)
-        is_far[self.rows] = False
-        far, weight = np.flatnonzero(is_far), self._design.rows.weight
-        for first in range(0, len(far), _CHUNK):
-            rows = far[first : first + _CHUNK]
-            parts = residuals[rows], weight[rows], self._row_duals[rows]
-            near.add_far_rows(*self._layout.entries(rows), *parts, pull, mass, room)
-        loaded = np.flatnonzero(mass > 1e-9 * self.unit)
+        distances, weight = np.abs(residuals), self._design.rows.weight.copy()
+        duals = self._row_duals.copy()
+        distances[self.rows], weight[self.rows], duals[self.rows] = np.inf, 0.0, 0.0
+        for basis, span, pieces in zip(self.bases, self._spans, self._layout.pieces, strict=True):
+            offsets, mixed = basis.offsets(basis.sites.at_rows, pieces), basis.columns + span.start
+            sums = near.sum_far_rows(len(mixed), pieces, offsets, distances, weight, duals)
+            np.add.at(pull, mixed, np.einsum("pdc,pd->pc", basis.taylor, sums[:, : mixed.shape[1]]))
+            np.add.at(mass, mixed, sums[:, 3:4])
+            np.minimum.at(room, mixed, sums[:, 4:])
+        loaded = np.flatnonzero(mass)
         columns = np.tile(loaded[:, None], (2, WIDTH))
         values = np.zeros(columns.shape)
         values[:, 0] = np.repeat([1.0, -1.0], len(loaded))
@@ -178,6 +174,3 @@ class Program:
             return Claim(knots, values, holds)
         is_anchor = basis.anchors(shares, lam / self.unit)
         return Claim(knots[is_anchor], values[is_anchor], holds)
-
-
-_START = 0.3

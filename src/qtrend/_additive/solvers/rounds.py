@@ -18,14 +18,18 @@ from qtrend._core.losses import check_loss
 from qtrend._trend.pieces import Pieces
 
 _MOST_ROUNDS, _MOST_FAILURES = 100, 8
-_ROUGH, _APPROXIMATE, _EXACT = 1e-3, 1e-5, 1e-11
+_ROUGH, _APPROXIMATE, _EXACT = 3e-4, 1e-5, 1e-11
 """Mean gaps of a hinge, in residual scales. The first is enough to show which knots are missing."""
 _NEGLIGIBLE, _SLIGHT = 2e-10, 0.03
 """Excesses of a jump's dual over lam: what the certificate allows, and an approximate fit."""
-_IDLE = 0.9
-"""A candidate whose dual is under this share of lam is dropped, but only once."""
+_GROSS = 1.05
+"""Where a dual passes lam by this factor, more than one knot may be missing."""
+_IDLE, _MOST_DROPS = 0.1, 2
+"""A candidate whose dual is this far under lam is dropped, and a nearer one as the rounds settle.
+One that keeps coming back stays, so that they end."""
 _FIRST_REACH, _REACH = 4.0, 1.5
 """See `near.quotas`: after a fit to other rows or lams, and after a round on these."""
+_SAME = 1e-11
 _LEAST_GRID, _MOST_GRID = 8, 256
 
 
@@ -33,6 +37,10 @@ def solve(
     design: Design, tau: float, lams: Floats, start: list[Curve] | None, approximate: bool
 ) -> Sum:
     """`start` is added to the design's base."""
+    if not design.centred.any():
+        bases = [Basis(sites, sites.fewest_knots) for sites in design.sites]
+        flat = [basis.curve(np.zeros(basis.count)) for basis in bases]
+        return Sum(tau=tau, lams=lams, base=design.base, curves=flat)
     search = _Search(design, tau, lams, start, approximate)
     for _ in range(_MOST_ROUNDS):
         if found := search.round():
@@ -54,11 +62,14 @@ class _Search:
         self._lams = np.array([_in_effect(sites, lam, design.weight) for sites, lam in pairs])
         flat = Curve(Pieces(np.zeros(1), np.zeros((1, 1)), np.ones(1, np.bool_)), 0.0, 0.0)
         self._move_to(start or [flat] * len(lams))
-        self._knots = [
-            _first_knots(design, sites, lam, curve)
-            for sites, lam, curve in zip(design.sites, self._lams, self._curves, strict=True)
-        ]
-        self._dropped = [np.zeros(len(sites.x), np.bool_) for sites in design.sites]
+        self._knots, self._needless = [], []
+        for sites, lam, curve in zip(design.sites, self._lams, self._curves, strict=True):
+            knots, needless = _first_knots(design, sites, lam, curve), _needless(design, sites, lam)
+            if len(needless) and lam < math.inf:
+                knots = np.setdiff1d(knots, needless)
+            self._knots.append(knots if len(knots) else sites.fewest_knots)
+            self._needless.append(needless)
+        self._dropped = [np.zeros(len(sites.x), np.int8) for sites in design.sites]
         self._kept = np.zeros(len(design.rows.y), np.bool_)
         self._reach, self._caution = _FIRST_REACH if start else 0.0, 1.0
         self._steps = self.failures = 0
@@ -88,18 +99,19 @@ class _Search:
         )
         method, self._reach = program.method, _REACH
         last = _APPROXIMATE if self._is_approximate else _EXACT * 0.1 ** (self.failures % 4)
-        for target in (_ROUGH, last) if self._excess > _SLIGHT else (last,):
+        rough = _ROUGH * min(self._excess, 1.0)
+        for target in (rough, last) if rough > 100.0 * last else (last,):
             before = method.steps
             method.minimise(target * program.unit * self._scale)
             self._steps += method.steps - before
             self._move_to(program.curves(program.system.coef))
-            if self._add_missing(program, method.duals()):
+            if self._add_missing(program, method.duals(), target):
                 return None
         found = self._finish(program)
         self.failures += found is None
         return found
 
-    def _add_missing(self, program: Program, duals: Floats) -> bool:
+    def _add_missing(self, program: Program, duals: Floats, target: float) -> bool:
         """Whether any knot or row was. Nothing changes if none is."""
         design, dual, tau = self._design, program.dual(duals), self._tau
         is_wrong = np.zeros(len(self._kept), np.bool_)
@@ -107,13 +119,15 @@ class _Search:
             is_wrong = self._residuals * dual.rows < 0.0
             is_wrong[program.rows] = False
         wrong, is_pressed = np.count_nonzero(is_wrong), program.is_pressed(duals)
+        slack = min(max(math.sqrt(target), 3.0 * self._excess), _IDLE)
         least, self._excess = _SLIGHT if self._is_approximate else _NEGLIGIBLE, 0.0
         knots, dropped = list(self._knots), {}
         for term, (sites, lam) in enumerate(zip(design.sites, self._lams, strict=True)):
             if 0.0 < lam < math.inf:
                 v, _ = jump_duals(sites, design.by_site(term, dual.rows), dual.claims[term])
+                v[self._needless[term]] = 0.0
                 # Under a shape, a candidate with an idle jump may be what holds a slope.
-                idle = 0.0 if sites.spec.sign and sites.order > 1 else _IDLE
+                idle = 0.0 if sites.spec.sign and sites.order > 1 else 1.0 - slack
                 knots[term], dropped[term], excess = _renew(
                     sites.x,
                     program.bases[term].nodes,
@@ -132,20 +146,18 @@ class _Search:
                 len(program.system.coef),
                 f"mu {program.method.mu / self._scale:.1e} ex {self._excess:.1e}",
                 wrong,
+                program.system._ridge,
                 is_pressed,
             )
         if not (self._excess or is_pressed or wrong > tolerated):
             return False
         self._knots = knots
         for term, gone in dropped.items():
-            self._dropped[term][gone] = True
+            self._dropped[term][gone] += 1
         if is_pressed or wrong > 0.2 * len(program.rows):
             self._caution *= 1.5
         else:
             self._kept |= is_wrong
-        # With ties, many rows lie on the fit, and a rough solution leaves them a little off it.
-        share = dual.rows / design.rows.weight - tau + 0.5
-        self._kept |= (np.abs(share) < 0.49) & (np.abs(self._residuals) < 0.01 * self._scale) & TIES
         return True
 
     def _finish(self, program: Program) -> Sum | None:
@@ -166,7 +178,7 @@ class _Search:
                 print(verdict)
             if verdict.is_optimal:
                 return replace(found, curves=curves, loss=verdict.loss, gap=verdict.gap)
-        self._add_missing(program, duals)
+        self._add_missing(program, duals, _EXACT)
         return None
 
     def _candidates(
@@ -179,7 +191,7 @@ class _Search:
             yield from (limit, self._curves)
 
 
-DEBUG, TIES = False, False
+DEBUG = False
 
 
 def _without_closed(program: Program, curves: list[Curve], is_closed: Flags) -> list[Curve]:
@@ -200,13 +212,30 @@ def _in_effect(sites: Sites, lam: float, weight: float) -> float:
     return lam if lam > 1e-40 * highest else 0.0
 
 
+def _needless(design: Design, sites: Sites, lam: float) -> Ints:
+    """Jumps between sites that differ by little more than rounding, as 0.1 + 0.2 does from 0.3.
+
+    Their duals lie between their neighbours', and a spline on them would be all noise.
+    """
+    x, order = sites.x, sites.order
+    if order == 1 or sites.least_step > _SAME * sites.span:
+        return np.zeros(0, np.int64)
+    lever = lam * len(design.rows.y) / design.weight
+    least = min(_SAME * sites.span, 1e-9 * lever ** (1.0 / (order - 1)))
+    after = np.append(x[1:], x[0] + sites.period if sites.period else np.inf)
+    is_needless = after - x < least
+    if not sites.period:
+        is_needless |= (x - x[0] < least) | (x[-1] - (after if order == 3 else x) < least)
+    return np.flatnonzero(is_needless)
+
+
 def _first_knots(design: Design, sites: Sites, lam: float, start: Curve) -> Ints:
     """Those of `start`, and a grid about as fine as the knots that noise would cause."""
     (first, end), order = sites.jump_range, sites.order
     if lam == 0.0:
         return np.arange(first, end)
     if lam == math.inf:
-        return np.zeros(1 if sites.period else 0, np.int64)
+        return sites.fewest_knots
     rows = len(design.rows.y)
     level = lam / design.weight * rows * (10.0 * rows / sites.span) ** (order - 1)
     count = int(min(max(rows / level ** (1.0 / (order - 0.5)), _LEAST_GRID), _MOST_GRID))
@@ -221,13 +250,13 @@ def _renew(
     nodes: Ints,
     pressure: Floats,
     is_periodic: bool,
-    dropped: Flags,
+    dropped: Ints,
     idle: float,
     most: float,
 ) -> tuple[Ints, Ints, float]:
     """The next candidates, those dropped, and the largest excess of a jump's dual over lam.
 
-    The worst jump between two nodes is added with some on each side, since knots shift a little.
+    Between two nodes, the worst jump is added.
     """
     count, excess = len(x), 0.0
     is_chosen, gone = np.zeros(count, np.bool_), np.empty(len(nodes), np.int64)
@@ -235,7 +264,7 @@ def _renew(
     for i in range(len(nodes) - 1):
         a, b = nodes[i], nodes[i + 1]
         if i or is_periodic:
-            if pressure[a] >= idle or dropped[a] or (is_periodic and i == 0):
+            if pressure[a] >= idle or dropped[a] >= _MOST_DROPS or (is_periodic and i == 0):
                 is_chosen[a] = True
             else:
                 gone[lost] = a
@@ -247,9 +276,6 @@ def _renew(
         if worst > a:
             excess = max(excess, highest - 1.0)
             is_chosen[worst % count] = True
-            # Sites that differ by little more than rounding would add only noise.
-            apart = 1e-9 * abs(x[(b - 1) % count] - x[(a + 1) % count])
-            for k in (worst - 1, worst + 1, (a + worst) // 2, (worst + b + 1) // 2):
-                if a < k < b and abs(x[k % count] - x[worst % count]) > apart:
-                    is_chosen[k % count] = True
+            if highest > _GROSS:
+                is_chosen[(a + worst + 1) // 2 % count] = is_chosen[(worst + b) // 2 % count] = True
     return np.flatnonzero(is_chosen), gone[:lost], excess

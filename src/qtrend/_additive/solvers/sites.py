@@ -48,13 +48,21 @@ class Sites:
         return order if self.period else min(order, len(self.x))
 
     @cached_property
-    def counts(self) -> Floats:
-        """The number of rows at each."""
-        return np.bincount(self.of_row).astype(np.float64)
+    def at_rows(self) -> Floats:
+        return self.x[self.of_row]
 
     @cached_property
     def span(self) -> float:
         return self.period or float(self.x[-1] - self.x[0]) or 1.0
+
+    @cached_property
+    def least_step(self) -> float:
+        return float(np.diff(self.x).min(initial=self.span))
+
+    @property
+    def fewest_knots(self) -> Ints:
+        """A circle must be cut somewhere, even if nothing jumps there."""
+        return np.zeros(1 if self.period else 0, np.int64)
 
     @cached_property
     def jump_range(self) -> tuple[int, int]:
