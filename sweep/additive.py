@@ -1,4 +1,4 @@
-"""Additive models: small ones against HiGHS in plain units, and long hard ones for a certificate."""
+"""Additive models: small ones against HiGHS in plain units, and long ones against each other."""
 
 from unittest import mock
 

@@ -6,7 +6,6 @@ its degrees of freedom over its roughness, in the units of the loss.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
@@ -18,158 +17,161 @@ from qtrend._additive.solvers.sites import Sites
 from qtrend._additive.terms import Spec
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import at, kernel
-from qtrend._core.tolerance import local_scale
 from qtrend._select.noise import weight_unit
 
-P = dict(c=1.0, delta=0.3, gamma=0.5, b=0.5, grid=0.9, its=12, tp=0.5)
+_STEPS, _SETTLING = 12, 2
+"""Newton steps, and those taken before any stiffness changes. More moved no held-out loss."""
+_WIDTH, _FAR = 0.5, 4.0
+"""In mean residuals: how far the loss is rounded, and where a residual is clipped for that mean."""
+_LEAST_DAMPING = 0.55
+"""Reweighted least squares descends with any step under twice its own."""
+_SPARE_FREEDOM = 0.5
+"""Added to a term's, so that one which is all but straight gets a lam that keeps it so."""
+_CROWDED, _REFINING, _MOST_COEFFICIENTS = 0.6, 2.5, 600
+"""A term that uses this share of its grid gets a finer one, while the model stays this small."""
+_MOST_PRODUCTS, _LEAST_SAMPLE = 4e7, 20_000
+"""Rows times the square of their entries: beyond about a second of work, a sample is used."""
 
 
 def choose_lams(problem: AdditiveProblem, tau: float, lams: Floats) -> Floats:
     """`lams` with each NaN replaced by a choice."""
-    is_smooth = np.array([spec.kind == "smooth" for spec in problem.specs])
-    lams = np.where(is_smooth, lams, 0.0)
+    lams = np.where([spec.kind == "smooth" for spec in problem.specs], lams, 0.0)
     if not np.isnan(lams).any():
         return lams
     unit, orders = weight_unit(problem.rows.weight)[0], np.array([s.order for s in problem.sites])
-    most, thinning = max(4e7 / orders.sum() ** 2, 2e4), 1.0
+    # Choices are rounded in these units, so that copies of a column tie exactly: a near tie is the
+    # hardest problem to solve.
+    units = problem.weight * np.array([s.span for s in problem.sites]) ** (orders - 1)
+    most, thinning = max(_MOST_PRODUCTS // orders.sum() ** 2, _LEAST_SAMPLE), 1.0
     if len(problem.rows.y) > 1.5 * most:
         thinning = max(problem.weight / most / unit, 1.0)
         problem = problem.sample(int(most))
-    growth = thinning ** (2.0 * orders / (2.0 * orders + 1.0))
-    unit *= thinning
-    rows = problem.weight / unit
-    counts = np.full(len(lams), min(max(P["grid"] * rows**0.4, 6.0), 100.0))
+    # The best lam grows as the rows to the power 1/(2·order+1), and a sample's rows are heavier.
+    growth, unit = thinning ** (2.0 * orders / (2.0 * orders + 1.0)), unit * thinning
+    counts = np.full(len(lams), np.clip(0.9 * (problem.weight / unit) ** 0.4, 6.0, 100.0))
     while True:
-        model = _Smooth(problem, tau, lams * growth, counts.astype(np.int64))
-        model.settle(unit)
+        model = _Smooth(problem, lams * growth, counts.astype(np.int64))
+        model.settle(tau, unit)
         crowded = [each.term for each in model.penalties if each.is_crowded]
-        if not crowded or model.layout.count > 600:
+        if not crowded or model.layout.count > _MOST_COEFFICIENTS:
             break
-        counts[crowded] *= 2.5
-    chosen = np.where(np.isnan(lams), math.inf, lams)
+        counts[crowded] *= _REFINING
+    chosen = np.full(len(lams), math.inf)
     for each in model.penalties:
-        if math.isnan(lams[each.term]):
-            sites = problem.sites[each.term]
-            unit = problem.weight * sites.span ** (sites.order - 1)
-            # Rounded, so that copies of a column tie exactly: a near tie is the hardest to solve.
-            chosen[each.term] = unit * np.exp2(
-                np.round(32.0 * np.log2(each.lam / growth[each.term] / unit)) / 32.0
-            )
-    return chosen
+        chosen[each.term] = each.lam
+    chosen = units * np.exp2(np.round(32.0 * np.log2(chosen / growth / units)) / 32.0)
+    return np.where(np.isnan(lams), chosen, lams)
 
 
-@dataclass
 class _Penalty:
-    term: int
-    span: slice
-    jumps: Floats
-    shares: Floats
-    matrix: Floats
-    rank: int
-    is_coarse: bool
-    stiffness: float = 0.0
-    freedom: float = 0.0
-    lam: float = math.inf
+    """The squared jumps of one term. `given` is the caller's lam, or NaN."""
+
+    def __init__(self, term: int, basis: Basis, span: slice, given: float) -> None:
+        self.term, self.span, self._given, sites = term, span, given, basis.sites
+        self._rank = len(basis.knots) - bool(sites.period)
+        self._is_coarse = len(basis.knots) < sites.jump_range[1] - sites.jump_range[0]
+        columns, values = basis.jump_rows()
+        self._jumps = np.zeros((len(values), basis.count))
+        np.add.at(self._jumps, (np.arange(len(values))[:, None], columns), values)
+        lengths = np.diff(basis.edges, append=sites.x[0] + sites.span) / sites.span
+        lengths = np.maximum(lengths, 1e-3 * lengths.mean())
+        # Halfway between a variance per unit of x and one per row: a long tail of x is straighter.
+        self._shares = (lengths + np.roll(lengths, 1))[-len(values) :] ** -0.5
+        self.matrix = (self._jumps.T * self._shares) @ self._jumps
+        self.stiffness, self.lost, self.lam = 0.0, 0.0, math.inf
 
     @property
     def is_crowded(self) -> bool:
-        return self.is_coarse and self.freedom > 0.6 * self.rank
+        return self._is_coarse and self._rank - self.lost > _CROWDED * self._rank
+
+    def update(self, coef: Floats, dispersion: float, quantile_dispersion: float) -> None:
+        """A dispersion is twice what a free parameter gains on noise, in each of the losses."""
+        jumps, freedom = self._jumps @ coef[self.span], max(self._rank - self.lost, 1e-3)
+        energy = self.stiffness * float(self._shares @ jumps**2)
+        if energy > 0.0 and quantile_dispersion > 0.0:
+            self.lam = quantile_dispersion * (freedom + _SPARE_FREEDOM) / np.abs(jumps).sum()
+            is_free = math.isnan(self._given)
+            factor = dispersion * freedom / energy if is_free else self._given / self.lam
+            # The plain update creeps, so it is overdone a little; but a straight term is finished.
+            self.stiffness *= min(
+                min(max(factor, 0.2), 6.0) ** 1.3, 1.0 if freedom < 0.01 else 10.0
+            )
 
 
 def _grid(sites: Sites, lam: float, count: int) -> Ints:
-    first, end = sites.jump_range
     if sites.spec.kind == "categorical":
-        return np.arange(first, end)
-    if sites.spec.kind == "linear" or lam == math.inf or end <= first:
+        return np.arange(*sites.jump_range)
+    if sites.spec.kind == "linear" or lam == math.inf:
         return sites.fewest_knots
-    return np.unique(first + (2 * np.arange(count) + 1) * (end - first) // (2 * count))
+    knots, x = sites.grid(count), sites.x
+    # Sites that differ by little more than rounding would make a jump of any size.
+    is_apart = np.diff(x[knots], prepend=-np.inf if sites.period else x[0]) > 1e-9 * sites.span
+    is_apart &= x[-1] + sites.period - x[knots] > 1e-9 * sites.span
+    return knots if sites.order == 1 else knots[is_apart]
 
 
 class _Smooth:
-    def __init__(self, problem: AdditiveProblem, tau: float, lams: Floats, counts: Ints) -> None:
-        self._problem, self._tau, self._given = problem, tau, lams
-        count = len(problem.rows.y)
+    def __init__(self, problem: AdditiveProblem, lams: Floats, counts: Ints) -> None:
+        self._problem, count = problem, len(problem.rows.y)
         bases = [
             Basis(sites, _grid(sites, lam, knots))
             for sites, lam, knots in zip(problem.sites, lams, counts, strict=True)
         ]
         # The term with most categories, or else a constant, has a diagonal block to eliminate.
         constant = Sites(Spec(None, "categorical"), np.zeros(1), np.zeros(count, np.int64), 0.0)
-        bases.append(Basis(constant, np.zeros(0, np.int64)))
+        bases.append(Basis(constant, constant.fewest_knots))
         levels = [basis.count * (basis.sites.spec.kind == "categorical") for basis in bases]
         leader = int(np.argmax(levels))
         self.layout = layout = Layout(bases, leader)
-        self._split, self._entries = bases[leader].count, layout.entries(np.arange(count))
-        self.penalties = []
-        for term, basis in enumerate(bases[:-1]):
-            sites, span = basis.sites, layout.spans[term]
-            rank = len(basis.knots) - bool(sites.period)
-            if sites.spec.kind != "smooth" or rank < 1:
-                continue
-            columns, values = basis.jump_rows()
-            jumps = np.zeros((len(values), basis.count))
-            np.add.at(jumps, (np.arange(len(values))[:, None], columns), values)
-            lengths = np.diff(basis.edges, append=sites.x[0] + sites.span)
-            lengths = np.maximum(lengths, 1e-3 * np.median(lengths))
-            lengths = (lengths + np.roll(lengths, 1))[-len(values) :]
-            shares = lengths ** -P["gamma"]
-            own = slice(span.start - self._split, span.stop - self._split)
-            is_coarse = len(basis.knots) < sites.jump_range[1] - sites.jump_range[0]
-            matrix = (jumps.T * shares) @ jumps
-            self.penalties.append(_Penalty(term, own, jumps, shares, matrix, rank, is_coarse))
+        split = self._split = bases[leader].count
+        self._entries = layout.entries(np.arange(count))
+        self.penalties = [
+            _Penalty(term, basis, slice(span.start - split, span.stop - split), lams[term])
+            for term, (basis, span) in enumerate(zip(bases, layout.spans, strict=True))
+            if basis.sites.spec.kind == "smooth" and len(basis.knots) > bool(basis.sites.period)
+        ]
 
-    def settle(self, unit: float) -> None:
-        problem, tau, split = self._problem, self._tau, self._split
-        y, weight = problem.design.centred, problem.rows.weight
-        numbers = np.arange(len(y))
-        scale = max(local_scale(numbers.astype(float), numbers, y, 1), float(np.median(np.abs(y))))
-        least, coef, freedom = 1e-9 * scale, np.zeros(self.layout.count), 0.0
-        coef[:split] = np.quantile(y, tau)
-        for step in range(int(P["its"])):
+    def settle(self, tau: float, unit: float) -> None:
+        """`unit` is the weight of one observation."""
+        problem, split, coef = self._problem, self._split, np.zeros(self.layout.count)
+        y, weight, total = problem.design.centred, problem.rows.weight, problem.weight
+        scale = max(problem.design.spread, float(np.median(np.abs(y))))
+        least, coef[:split] = 1e-9 * scale, np.quantile(y, tau)
+        for step in range(_STEPS):
             cross, diagonal, force, sums = _weigh(
-                *self._entries, y, weight, coef, split, tau, P["b"] * scale, 4.0 * scale
+                *self._entries, y, weight, coef, split, tau, _WIDTH * scale, _FAR * scale
             )
-            secant, slope, square, size = sums / problem.weight
-            damping = max(slope / secant, 0.55)
-            share = cross[:split] / diagonal[:, None]
-            hessian = damping * (cross[split:] - share.T @ cross[:split])
-            pull = force[split:] - share.T @ force[:split]
-            own, heights = coef[split:], damping * np.diagonal(cross[split:])
-            for each in self.penalties:
-                span = each.span
-                if not step:
-                    each.stiffness = (
-                        float(np.median(heights[span] / np.diagonal(each.matrix))) * 0.1
-                    )
-                hessian[span, span] += each.stiffness * each.matrix
-                pull[span] -= each.stiffness * (each.matrix @ own[span])
-            hessian.flat[:: len(hessian) + 1] += 1e-9 * heights + 1e-13 * np.diagonal(hessian)
-            inverse = dpotri(dpotrf(hessian)[0])[0]
-            inverse += np.triu(inverse, 1).T
-            change = inverse @ pull
-            own += change
-            coef[:split] += force[:split] / (damping * diagonal) - share @ change
-            scale = max(size, least)
-            for each in self.penalties:
-                lost = each.stiffness * np.vdot(inverse[each.span, each.span], each.matrix)
-                each.freedom = max(each.rank - float(lost), 1e-3)
-            freedom = self.layout.count - len(self.layout.bases) + 1
-            freedom -= sum(each.rank - each.freedom for each in self.penalties)
-            spare = max(1.0 - freedom * unit / problem.weight, 0.1)
-            dispersion = unit * square / (damping * secant) / spare
-            for each in self.penalties:
-                jumps = each.jumps @ own[each.span]
-                roughness, energy = float(np.abs(jumps).sum()), float(each.shares @ jumps**2)
-                if not (energy > 0.0 and square > 0.0):
-                    continue
-                sharpness = (tau * (1.0 - tau) / square) ** P["tp"]
-                each.lam = P["c"] * sharpness * dispersion * (each.freedom + P["delta"]) / roughness
-                factor = dispersion * each.freedom / energy / each.stiffness
-                if not math.isnan(given := self._given[each.term]):
-                    factor = given / each.lam
-                if step >= 2:
-                    most = 1.0 if each.freedom < 0.01 else 10.0
-                    each.stiffness *= min(max(factor ** P.get("acc", 1.3), 0.1), most)
+            secant, bend, square, size = sums / total
+            damping, scale = max(bend / secant, _LEAST_DAMPING), max(size, least)
+            self._advance(coef, damping * cross, damping * diagonal, force)
+            if step >= _SETTLING:
+                freedom = len(coef) - len(problem.specs) - sum(p.lost for p in self.penalties)
+                density = damping * secant * max(1.0 - freedom * unit / total, 0.1) / unit
+                for each in self.penalties:
+                    each.update(coef[split:], square / density, tau * (1.0 - tau) / density)
+
+    def _advance(self, coef: Floats, cross: Floats, diagonal: Floats, force: Floats) -> None:
+        """One Newton step. It also finds the freedom that each penalty takes away."""
+        split = self._split
+        own, heights = coef[split:], np.diagonal(cross[split:])
+        share = cross[:split] / diagonal[:, None]
+        hessian = cross[split:] - share.T @ cross[:split]
+        pull = force[split:] - share.T @ force[:split]
+        for each in self.penalties:
+            span = each.span
+            if not each.stiffness:  # Loose at first, so that no feature passes for noise.
+                each.stiffness = 0.1 * float(np.median(heights[span] / np.diagonal(each.matrix)))
+            hessian[span, span] += each.stiffness * each.matrix
+            pull[span] -= each.stiffness * (each.matrix @ own[span])
+        # Every term holds a constant, and columns may be collinear.
+        hessian.flat[:: len(hessian) + 1] += 1e-9 * heights + 1e-13 * np.diagonal(hessian)
+        inverse = dpotri(dpotrf(hessian)[0])[0]
+        inverse += np.triu(inverse, 1).T
+        change = inverse @ pull
+        own += change
+        coef[:split] += force[:split] / diagonal - share @ change
+        for each in self.penalties:
+            each.lost = each.stiffness * float(np.vdot(inverse[each.span, each.span], each.matrix))
 
 
 @kernel

@@ -67,7 +67,7 @@ class Term(_Member):
 
     @property
     def knots(self) -> Any:
-        """The x at which one piece gives way to the next; those of a periodic term in one period."""
+        """The x at which one piece gives way to the next; if periodic, within one period."""
         return self._spec.axis.labels(self._curve.knots if not self.levels else np.zeros(0))
 
     @cached_property
@@ -79,7 +79,7 @@ class Term(_Member):
         )
 
     def predict(self, x: Any, derivative: int = 0) -> Any:
-        """The term, or a derivative per unit of x. Beyond the data, a smooth one holds its value."""
+        """The term, or a derivative per unit of x. Beyond the data, a smooth one is level."""
         return _like(x, self._curve(self._positions(x), self._read_derivative(derivative)))
 
     def interval(
@@ -238,6 +238,12 @@ class AdditiveFit(_Shared, Fit):
         names, values = self._model.coefficients(self._member)
         return pd.Series(values, pd.Index(names, name="term", tupleize_cols=False), name="coef")
 
+    def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
+        """`coef`, with standard errors, limits at this `level` and p-values, found by refitting."""
+        from qtrend._additive.intervals import summary
+
+        return summary(self._with_rows("summary"), self._member, level)
+
     def predict(self, X: Any) -> Any:
         """The quantile at new rows. Named columns are matched by name, and others are ignored."""
         return self._model.predict(X, self._members, None)
@@ -286,6 +292,13 @@ class AdditiveFits(_Shared, Band, Fits[AdditiveFit]):
     def coef(self) -> "pd.DataFrame":
         values = np.column_stack([fit.coef for fit in self._fits])
         return Container(self._fits[0].coef.index).wrap(values, self.tau)  # type: ignore[no-any-return]
+
+    def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
+        """`AdditiveFit.summary` of each, under its tau."""
+        import pandas as pd
+
+        tables = {fit.tau: fit.summary(level=level) for fit in self._fits}
+        return pd.DataFrame(pd.concat(tables, names=["tau"]))
 
     def predict(self, X: Any) -> Any:
         """As `AdditiveFit.predict`."""

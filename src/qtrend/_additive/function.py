@@ -116,7 +116,8 @@ def additive(
         raise ValueError("y has no usable value: it is empty, or missing or of weight 0 throughout")
     table = read_table(X, linear, periodic, order, monotone, used)
     container, index = Container.of(y), table.container.index
-    for name, given in {"y": y, "weights": weights}.items():
+    paired: dict[str, Any] = {"y": y, "weights": weights}
+    for name, given in paired.items():
         if index is not None and is_pandas(given, "Series") and not given.index.equals(index):
             raise ValueError(
                 f"X and {name} have different indexes; align them, or pass {name}.to_numpy() to "

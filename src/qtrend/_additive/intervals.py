@@ -132,7 +132,7 @@ class _Refits:
         def refit(weight: Floats, factor: float) -> list[Curve]:
             other = AdditiveProblem(specs, self._columns, problem.rows.y, weight)
             near = other.solve(found.tau, lams * factor, None if rise else found, approximate=True)
-            return problem._centred(near)
+            return problem.centred(near)
 
         return self._scores.resample(refit, max(self._inflations))
 

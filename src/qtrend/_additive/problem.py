@@ -72,16 +72,16 @@ class AdditiveProblem:
         prices = np.where(kinds == "smooth", np.asarray(lams, np.float64), 0.0)
         in_effect = np.where(kinds == "linear", np.inf, prices)
         if start is None and count >= _LONG:
-            start = self.sample(count // _THINNING).solve(
-                tau, prices * _THINNING**0.6, approximate=True
-            )
+            # Its heavier rows are noisier, and at the same lams would cause many more knots.
+            stiffer = prices * _THINNING**0.6
+            start = self.sample(count // _THINNING).solve(tau, stiffer, approximate=True)
         curves = None
         if start is not None:
             curves = [_raised(start.curves[0], start.base - self.design.base), *start.curves[1:]]
         found = rounds.solve(self.design, tau, in_effect, curves, approximate)
-        return replace(found, lams=prices, curves=self._centred(found))
+        return replace(found, lams=prices, curves=self.centred(found))
 
-    def _centred(self, found: Sum) -> list[Curve]:
+    def centred(self, found: Sum) -> list[Curve]:
         """Each has a mean of 0 over the rows, but a trend takes up the means and the base."""
         means = [
             float(self.design.by_site(term, self.rows.weight) @ curve.raw(sites.x)) / self.weight

@@ -44,7 +44,7 @@ def read_table(
     used = np.ones(count, np.bool_) if used is None else used
     if periodic is not None and not isinstance(periodic, Mapping):
         raise ValueError(f"periodic is {periodic!r}; give periods by column, as in {{'hour': 24}}")
-    is_one = isinstance(linear, str) or np.ndim(linear) == 0 and not isinstance(linear, set)
+    is_one = isinstance(linear, str) or (np.ndim(linear) == 0 and not isinstance(linear, set))
     lines = by_column("linear", dict.fromkeys([linear] if is_one else linear, True), given, False)
     periods, orders = by_column("periodic", periodic, given), by_column("order", order, given, 2)
     shapes = by_column("monotone", monotone, given)
@@ -147,7 +147,7 @@ def split_columns(X: Any) -> tuple[dict[Any, Any], Container, bool]:
 
 def _as_column(values: Any) -> Any:
     """A list as objects if it has text, which would turn its numbers into text too."""
-    if hasattr(values, "dtype") and not hasattr(values, "to_arrow") or is_pandas(values, "Index"):
+    if (hasattr(values, "dtype") and not hasattr(values, "to_arrow")) or is_pandas(values, "Index"):
         return values
     if hasattr(values, "to_arrow") or hasattr(values, "to_pandas"):  # polars, Arrow
         zone = getattr(getattr(values, "dtype", None), "time_zone", None)

@@ -4,11 +4,9 @@ Piece i lies between nodes i and i+1, and is a mix of coefficients i … i+order
 monotone over the sites exactly when its coefficients are.
 """
 
-from typing import Any
-
 import numpy as np
 
-from qtrend._additive.solvers.sites import Sites, position
+from qtrend._additive.solvers.sites import Indices, Sites, position
 from qtrend._additive.terms import Curve
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import at, kernel
@@ -36,16 +34,16 @@ class Basis:
         self.columns = (np.arange(len(self.edges))[:, None] + np.arange(order)) % self.count
         """The coefficients of each piece."""
 
-    def piece_of_row(self) -> Any:
+    def piece_of_row(self) -> Indices:
         sites = self.sites
         return _piece_of_site(self.nodes, len(sites.x), bool(sites.period)).take(sites.of_row)
 
-    def offsets(self, positions: Floats, pieces: Any) -> Floats:
+    def offsets(self, positions: Floats, pieces: Indices) -> Floats:
         """From the edge of each one's piece. The last piece of a circle wraps round."""
         sites = self.sites
         if sites.period:
             positions = positions + sites.period * (positions <= sites.x[self.nodes[0]])
-        return positions - self.edges.take(pieces)
+        return np.asarray(positions - self.edges.take(pieces))
 
     def jump_rows(self) -> tuple[Ints, Floats]:
         """The columns and values that give the jump at each knot."""
@@ -132,7 +130,7 @@ def _expand(
 
 
 @kernel
-def _piece_of_site(nodes: Ints, count: int, is_periodic: bool) -> Any:
+def _piece_of_site(nodes: Ints, count: int, is_periodic: bool) -> Indices:
     pieces, last = np.empty(count, np.uint32), len(nodes) - 2
     piece = 0
     for site in range(count):
@@ -174,9 +172,9 @@ def _anchors(x: Floats, span: float, order: int, shares: Floats, lever: float) -
 def fill_rows(
     taylor: Floats,
     mixed: Ints,
-    pieces: Ints,
+    pieces: Indices,
     offsets: Floats,
-    columns: Ints,
+    columns: Indices,
     values: Floats,
     place: int,
 ) -> None:

@@ -101,13 +101,13 @@ def certify(design: Design, tau: float, lams: Floats, curves: list[Curve], dual:
             excess = max(excess, most / lam - 1.0) if lam and most < math.inf else math.inf
         if jumps.any():
             objective += lam * np.abs(jumps).sum()
-            gap += np.maximum(lam - np.sign(jumps) * v[knots], 0.0) @ np.abs(jumps)
+            gap += float(np.maximum(lam - np.sign(jumps) * v[knots], 0.0) @ np.abs(jumps))
         if len(held := np.flatnonzero(claim.holds > 0.0)):
             slopes = curve.raw((sites.x[held] + sites.x[held + 1]) / 2.0, 1)
-            gap += claim.holds[held] @ np.abs(slopes)
+            gap += float(claim.holds[held] @ np.abs(slopes))
     # A missing force is priced at the noise: a small objective does not make it harmless.
     gap += missing * 16.0 * tolerance.scale
-    return Verdict(loss, tolerance.gap(float(gap), excess, objective), tolerance.allowance)
+    return Verdict(loss, float(tolerance.gap(gap, excess, objective)), tolerance.allowance)
 
 
 def _steps_back(values: Floats, scale: float) -> bool:

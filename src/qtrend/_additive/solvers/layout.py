@@ -1,10 +1,9 @@
 """The splines of all terms as one sparse matrix."""
 
-from typing import Any
-
 import numpy as np
 
 from qtrend._additive.solvers.basis import Basis, fill_rows
+from qtrend._additive.solvers.sites import Indices
 from qtrend._core.arrays import Floats, Ints
 
 _MOST_DENSE, _MOST_CROSS = 5000, 50_000_000
@@ -34,7 +33,7 @@ class Layout:
                 "too many to solve together; raise lam, merge rare categories or drop a column"
             )
 
-    def entries(self, rows: Ints) -> tuple[Any, Floats]:
+    def entries(self, rows: Ints) -> tuple[Indices, Floats]:
         """The columns and values of these rows."""
         columns = np.empty((len(rows), self.width), np.uint32)
         values = np.empty(columns.shape)

@@ -1,11 +1,11 @@
-"""Which rows are near enough to the fit to change sides. The others only pull with a fixed force."""
+"""Which rows are near enough to the fit to change sides. The others pull with a fixed force."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from qtrend._core.arrays import Flags, Floats, Ints
+from qtrend._additive.solvers.sites import Indices
+from qtrend._core.arrays import Flags, Floats
 from qtrend._core.compiled import kernel
 
 _INNER, _OUTER = 56, 23
@@ -15,11 +15,11 @@ _SPARE_ROWS = 3.0
 
 
 def quotas(counts: Floats, terms: int, reach: float) -> Floats:
-    """A refit moves a piece past about the root of its number of rows, and every term adds to it."""
+    """A refit moves a piece past about the root of its number of rows, and each term adds to it."""
     return np.minimum(reach * np.sqrt(terms * counts) + _SPARE_ROWS, counts)
 
 
-def near_rows(distances: Floats, pieces: Sequence[Any], quotas: Sequence[Floats]) -> Flags:
+def near_rows(distances: Floats, pieces: Sequence[Indices], quotas: Sequence[Floats]) -> Flags:
     """The nearest rows of every piece, so that noisy and sparse regions get their share."""
     # The exponent and two more bits sort the rows well enough, by counting.
     shells = distances.view(np.int64) >> 50
@@ -34,7 +34,7 @@ def near_rows(distances: Floats, pieces: Sequence[Any], quotas: Sequence[Floats]
 
 
 @kernel
-def _mark(shells: Ints, pieces: Ints, quota: Floats, is_near: Flags) -> None:
+def _mark(shells: Indices, pieces: Indices, quota: Floats, is_near: Flags) -> None:
     counts, outermost = (
         np.zeros((len(quota), _INNER + _OUTER + 1), np.uint32),
         np.zeros(len(quota), np.uint8),
@@ -53,7 +53,7 @@ def _mark(shells: Ints, pieces: Ints, quota: Floats, is_near: Flags) -> None:
 
 @kernel
 def sum_far_rows(
-    count: int, pieces: Ints, offsets: Floats, distances: Floats, weight: Floats, duals: Floats
+    count: int, pieces: Indices, offsets: Floats, distances: Floats, weight: Floats, duals: Floats
 ) -> Floats:
     """For each piece: three moments of the rows' force, their weight, and the least distance.
 

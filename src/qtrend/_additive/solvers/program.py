@@ -59,10 +59,14 @@ class Program:
         hinges = np.zeros((4, len(self.rows)))
         hinges[0], hinges[2] = design.centred[self.rows], tau * weight[self.rows]
         hinges[1] = (tau - 1.0) * weight[self.rows]
-        hinges = np.concatenate([hinges, *(block[2] for block in self._blocks)], axis=1)
-        others = tuple(np.concatenate([block[k] for block in self._blocks]) for k in (0, 1))
+        columns, entries, others = zip(*self._blocks, strict=True)
+        hinges = np.concatenate([hinges, *others], axis=1)
         self.system = system.AdditiveSystem(
-            self._table(counts), layout.entries(self.rows), (others[0], others[1]), pull, coef
+            self._table(counts),
+            layout.entries(self.rows),
+            (np.concatenate(columns), np.concatenate(entries)),
+            pull,
+            coef,
         )
         values = np.empty(self._end)
         self.system.product(coef, values)

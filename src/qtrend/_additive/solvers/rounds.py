@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from qtrend._additive.solvers.basis import Basis
-from qtrend._additive.solvers.certificate import Dual, certify, jump_duals, pressures
+from qtrend._additive.solvers.certificate import certify, jump_duals, pressures
 from qtrend._additive.solvers.program import Program
-from qtrend._additive.solvers.sites import Design, Sites
+from qtrend._additive.solvers.sites import Design, Indices, Sites
 from qtrend._additive.terms import Curve, Sum
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import kernel
@@ -30,6 +30,7 @@ One that keeps coming back stays, so that they end."""
 _FIRST_REACH, _REACH = 4.0, 1.5
 """See `near.quotas`: after a fit to other rows or lams, and after a round on these."""
 _SAME = 1e-11
+"""Of a term's span. Across less, a dual changes by less than the certificate can see."""
 _LEAST_GRID, _MOST_GRID = 8, 256
 
 
@@ -113,7 +114,7 @@ class _Search:
 
     def _add_missing(self, program: Program, duals: Floats, target: float) -> bool:
         """Whether any knot or row was. Nothing changes if none is."""
-        design, dual, tau = self._design, program.dual(duals), self._tau
+        design, dual = self._design, program.dual(duals)
         is_wrong = np.zeros(len(self._kept), np.bool_)
         if len(program.rows) < len(is_wrong):
             is_wrong = self._residuals * dual.rows < 0.0
@@ -139,22 +140,12 @@ class _Search:
                 )
                 self._excess = max(self._excess, excess)
         tolerated = 0.02 * len(program.rows) if self._is_approximate else 0
-        if DEBUG:
-            print(
-                self._steps,
-                len(program.rows),
-                len(program.system.coef),
-                f"mu {program.method.mu / self._scale:.1e} ex {self._excess:.1e}",
-                wrong,
-                program.system._ridge,
-                is_pressed,
-            )
         if not (self._excess or is_pressed or wrong > tolerated):
             return False
         self._knots = knots
         for term, gone in dropped.items():
             self._dropped[term][gone] += 1
-        if is_pressed or wrong > 0.2 * len(program.rows):
+        if is_pressed or wrong > 0.2 * len(program.rows):  # Far too few rows were near.
             self._caution *= 1.5
         else:
             self._kept |= is_wrong
@@ -171,11 +162,9 @@ class _Search:
             curves = _without_closed(program, limit, shrinkage > 0.9)
             return replace(found, curves=curves, loss=loss, gap=math.inf)
         duals = program.method.final_duals(shrinkage > 0.3)
-        dual: Dual = program.dual(duals)
+        dual = program.dual(duals)
         for curves in self._candidates(program, limit, shrinkage):
             verdict = certify(design, self._tau, self._asked, curves, dual)
-            if DEBUG:
-                print(verdict)
             if verdict.is_optimal:
                 return replace(found, curves=curves, loss=verdict.loss, gap=verdict.gap)
         self._add_missing(program, duals, _EXACT)
@@ -189,9 +178,6 @@ class _Search:
             yield _without_closed(program, limit, shrinkage > sure)
         if self.failures:
             yield from (limit, self._curves)
-
-
-DEBUG = False
 
 
 def _without_closed(program: Program, curves: list[Curve], is_closed: Flags) -> list[Curve]:
@@ -237,11 +223,11 @@ def _first_knots(design: Design, sites: Sites, lam: float, start: Curve) -> Ints
     if lam == math.inf:
         return sites.fewest_knots
     rows = len(design.rows.y)
+    # With L rows to a piece, noise pulls on a jump with about L^(order-½) / 10^(order-1).
     level = lam / design.weight * rows * (10.0 * rows / sites.span) ** (order - 1)
     count = int(min(max(rows / level ** (1.0 / (order - 0.5)), _LEAST_GRID), _MOST_GRID))
-    grid = first + (2 * np.arange(count) + 1) * (end - first) // (2 * count)
     given = sites.x.searchsorted(start.knots) - (order != 2)
-    return np.unique(np.concatenate([grid, np.clip(given, first, end - 1)]))
+    return np.union1d(sites.grid(count), np.clip(given, first, end - 1))
 
 
 @kernel
@@ -250,7 +236,7 @@ def _renew(
     nodes: Ints,
     pressure: Floats,
     is_periodic: bool,
-    dropped: Ints,
+    dropped: Indices,
     idle: float,
     most: float,
 ) -> tuple[Ints, Ints, float]:

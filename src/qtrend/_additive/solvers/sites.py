@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qtrend._additive.terms import Spec, phases
 from qtrend._core.arrays import EPSILON, Floats, Ints, sum_by
 from qtrend._core.compiled import inlined
 from qtrend._core.problem import Rows
 from qtrend._core.tolerance import Tolerance, local_scale
+
+Indices = NDArray[np.integer[Any]]
+"""Of whatever width. Short unsigned ones keep the rows small, and need no test for a sign."""
 
 _BLUR = 8.0 * EPSILON
 """Positions come from a few roundings, so phases this close, relative to them, are one."""
@@ -64,6 +69,12 @@ class Sites:
         """A circle must be cut somewhere, even if nothing jumps there."""
         return np.zeros(1 if self.period else 0, np.int64)
 
+    def grid(self, count: int) -> Ints:
+        """At most `count` jumps, with equally many sites between them."""
+        first, end = self.jump_range
+        knots = first + (2 * np.arange(count) + 1) * (end - first) // (2 * count)
+        return np.unique(knots[knots < end])
+
     @cached_property
     def jump_range(self) -> tuple[int, int]:
         """The first jump, and one past the last."""
@@ -84,7 +95,7 @@ class Design:
 
     @cached_property
     def base(self) -> float:
-        """A middle value of y. The terms are fitted to the rest, so a large offset costs nothing."""
+        """A middle value of y. Terms are fitted to the rest, so a large offset costs nothing."""
         middle = len(self.rows.y) // 2
         return float(np.partition(self.rows.y, middle)[middle])
 
@@ -97,13 +108,15 @@ class Design:
         return np.arange(len(self.rows.y))
 
     @cached_property
-    def _least_scale(self) -> float:
+    def spread(self) -> float:
+        """A positive scale of y that needs no fit."""
         numbers = self._row_numbers
-        return _LEAST_SCALE * local_scale(numbers.astype(np.float64), numbers, self.rows.y, 1)
+        return local_scale(numbers.astype(np.float64), numbers, self.rows.y, 1)
 
     def tolerance(self, fitted: Floats) -> Tolerance:
         """For `fitted` values of the centred y."""
-        return Tolerance.of(self._row_numbers, self.centred, self.weight, fitted, self._least_scale)
+        floor = _LEAST_SCALE * self.spread
+        return Tolerance.of(self._row_numbers, self.centred, self.weight, fitted, floor)
 
     def by_site(self, term: int, values: Floats) -> Floats:
         sites = self.sites[term]

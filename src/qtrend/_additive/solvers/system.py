@@ -6,15 +6,14 @@ Whitened by those factors, AᵀWA has identities on its diagonal and no jumps le
 term, the largest, is then eliminated for free, and the others are one dense Cholesky.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from qtrend._additive.solvers.basis import WIDTH
+from qtrend._additive.solvers.sites import Indices
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import at, bare_kernel, kernel, vector_kernel
+from qtrend._core.compiled import at, bare_kernel, kernel, signed, vector_kernel
 
 FIRST, COUNT, ORDER, BORDER, PLACE, PINNED = range(6)
 """Of each term: its coefficients, how many of the last are a border, its first entry in a row, and
@@ -32,7 +31,7 @@ class AdditiveSystem:
     def __init__(
         self,
         layout: Ints,
-        rows: tuple[Any, Floats],
+        rows: tuple[Indices, Floats],
         others: tuple[Ints, Floats],
         pull: Floats,
         coef: Floats,
@@ -91,7 +90,7 @@ class AdditiveSystem:
 
 
 @vector_kernel
-def _product(columns: Ints, values: Floats, coef: Floats, result: Floats) -> None:
+def _product(columns: Indices, values: Floats, coef: Floats, result: Floats) -> None:
     for i in range(len(result)):
         total = 0.0
         for e in range(columns.shape[1]):
@@ -100,7 +99,7 @@ def _product(columns: Ints, values: Floats, coef: Floats, result: Floats) -> Non
 
 
 @bare_kernel
-def _add_transposed(columns: Ints, values: Floats, force: Floats, result: Floats) -> None:
+def _add_transposed(columns: Indices, values: Floats, force: Floats, result: Floats) -> None:
     for i in range(len(force)):
         each = force[i]
         for e in range(columns.shape[1]):
@@ -109,7 +108,7 @@ def _add_transposed(columns: Ints, values: Floats, force: Floats, result: Floats
 
 @kernel
 def _accumulate(
-    layout: Ints, columns: Ints, values: Floats, weights: Floats, cross: Floats
+    layout: Ints, columns: Indices, values: Floats, weights: Floats, cross: Floats
 ) -> Floats:
     """The rows' part of AᵀWA: between terms in `cross`, and as a small matrix for each piece."""
     width, rest, split = at(columns.shape[1]), at(cross.shape[1]), at(layout[0, COUNT])
@@ -136,7 +135,7 @@ def _accumulate(
 @bare_kernel
 def _rotate_in(
     term: Ints,
-    columns: Ints,
+    columns: Indices,
     values: Floats,
     weight: float,
     row: Floats,
@@ -181,7 +180,7 @@ def _rotate_in(
 def _factor_terms(
     layout: Ints,
     grams: Floats,
-    columns: Ints,
+    columns: Indices,
     values: Floats,
     rising: Ints,
     weights: Floats,
@@ -227,7 +226,7 @@ def _factor_terms(
 
 @bare_kernel
 def _forward(layout: Ints, factors: Floats, scales: Floats, matrix: Floats, shift: int) -> None:
-    """Solve with the transposed factors of these terms. Row 0 of `matrix` is coefficient `shift`."""
+    """Solve with these terms' transposed factors. Row 0 of `matrix` is coefficient `shift`."""
     for t in range(len(layout)):
         first, order, border = layout[t, FIRST], layout[t, ORDER], layout[t, BORDER]
         end = first + layout[t, COUNT]
@@ -265,7 +264,7 @@ def _whiten_cross(
     """Fill `white` with the block of the others against the first term, and return their own."""
     count, split = white.shape
     rest = np.empty((count, count))
-    _forward(layout, factors, scales, cross, np.int64(0))
+    _forward(layout, factors, scales, cross, signed(0))
     for block in range(0, len(cross), 16):  # A transpose that stays in the cache.
         for b in range(count):
             for a in range(block, min(block + 16, split)):

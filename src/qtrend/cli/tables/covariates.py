@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -87,9 +86,12 @@ def read_covariate(table: Table, column: Column, is_categorical: bool = False) -
     if filled and not is_categorical:
         # What is written like a date must be one: as categories, it would fit in silence.
         is_date = re.match(r"\d{1,4}([./-])\d\d?\1\d{1,4}\b", column.cells[filled[0]].strip())
-        with suppress() if is_date else suppress(ValueError):
+        try:
             own = column if len(filled) == len(cells) else column.take(filled)
             return pd.Series(positions(table, [own], False), filled).reindex(range(len(cells)))
+        except ValueError:
+            if is_date:
+                raise
     return pd.Series(cells, dtype="category")
 
 

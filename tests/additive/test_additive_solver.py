@@ -1,0 +1,154 @@
+"""The additive solver against HiGHS, and its certificate against wrong answers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from oracle import check_loss, penalty_matrix
+from oracle_additive import additive_optimum, circular_penalty, random_model
+
+import qtrend as qt
+from qtrend._additive.solvers import rounds
+from qtrend._additive.solvers.certificate import certify
+
+
+def table(rng, n=300):
+    X = {"a": rng.integers(0, 200, n) / 2, "hour": rng.integers(0, 99, n) * 1.0}
+    X["b"] = rng.integers(0, 40, n) * 1.0
+    return X, np.sin(X["a"] / 15) + np.cos(X["hour"] / 3.82) + X["b"] / 20 + rng.standard_t(
+        2, n
+    ) / 3
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.parametrize("seed", range(60))
+def test_random_models_agree_with_highs(seed, is_long, monkeypatch):
+    if is_long:  # The route of long tables: a sample first, then only the rows near the fit.
+        monkeypatch.setattr("qtrend._additive.problem._LONG", 40)
+        monkeypatch.setattr("qtrend._additive.problem._THINNING", 2)
+        monkeypatch.setattr("qtrend._additive.solvers.program._MOST_NEAR", 1.0)
+    X, y, options = random_model(seed + 1000 * is_long, 240)
+    fit = qt.additive(X, y, **options)
+    assert fit.objective == pytest.approx(additive_optimum(X, y, **options), rel=1e-7, abs=1e-7)
+    weights = options.get("weights", 1.0)
+    assert fit.loss == pytest.approx(check_loss(y, fit.fitted, fit.tau, weights), abs=1e-9)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_the_objective_is_that_of_the_returned_terms(rng, order):
+    X, y = table(rng)
+    options = {"order": order, "lam": 2.0 * order, "tau": 0.7, "periodic": {"hour": 24}}
+    fit = qt.additive(X, y, monotone={"b": "increasing"}, **options)
+    total = check_loss(y, fit.intercept + sum(fit.terms[k].predict(X[k]) for k in X), 0.7)
+    for name, term in fit.terms.items():
+        sites = np.unique(X[name] % 24 if name == "hour" else X[name])
+        jumps = (
+            circular_penalty(sites, order, 24) if name == "hour" else penalty_matrix(sites, order)
+        )
+        sizes = np.abs(jumps @ term.predict(sites))
+        assert len(term.knots) == np.count_nonzero(sizes > 1e-10)
+        total += term.lam * sizes.sum()
+    best = additive_optimum(X, y, monotone={"b": "increasing"}, **options)
+    assert total == pytest.approx(best, rel=1e-8)
+    assert fit.objective == pytest.approx(best, rel=1e-8)
+    assert np.diff(fit.terms["b"].predict(np.unique(X["b"]))).min() > -1e-12
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_one_column_is_a_trend_filter(rng, order):
+    x = rng.random(3000) * 100
+    y = np.sin(x / 5) + rng.standard_cauchy(3000)
+    fit, trend = qt.additive(x, y, order=order, lam=9), qt.trend_filter(y, x=x, order=order, lam=9)
+    assert fit.objective == pytest.approx(trend.objective, rel=1e-9)
+
+
+def test_a_thousand_knots_beside_a_season(rng):
+    x = np.arange(12_000.0)
+    y = 5 * np.sin(x / 4) + x % 7 + rng.standard_t(3, len(x)) / 3
+    fit = qt.additive({"t": x, "day": x}, y, periodic={"day": 7}, lam={"t": 1.0, "day": 0})
+    assert len(fit.terms["t"].knots) > 2000
+    rest = qt.trend_filter(y - fit.terms["day"].fitted, lam=1.0)
+    assert fit.objective == pytest.approx(rest.objective, rel=1e-8)
+    assert np.diff(fit.terms["day"].predict(np.arange(7))) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_values_that_differ_by_rounding(rng, order):
+    first, second = rng.integers(0, 30, (2, 1500)) * 0.1
+    X = np.c_[first + second, rng.random(1500)]
+    y = np.sin(3 * X[:, 0]) + X[:, 1] + rng.standard_t(3, 1500) / 5
+    fit, rounded = (qt.additive(each, y, order=order, lam=0.05) for each in (X, X.round(9)))
+    assert fit.objective == pytest.approx(rounded.objective, rel=1e-3)
+
+
+def test_huge_outliers_change_neither_the_fit_nor_its_gap(rng):
+    X, y = table(rng)
+    fits = []
+    for size in 1e3, 1e12, 1e90:
+        y[:6] = size * np.array([1, -1, 1, 1, -1, 1])
+        fits.append(qt.additive(X, y, lam=7.3))
+        assert fits[-1].duality_gap < 1e-8 * len(y)
+        assert fits[-1].fitted == pytest.approx(fits[0].fitted, abs=1e-6)
+
+
+def test_an_outlier_that_is_fitted_costs_the_other_rows_nothing(rng):
+    X, y = table(rng)
+    X["kind"] = np.array(["rare"] + ["usual"] * (len(y) - 1))
+    plain = qt.additive(X, y, lam=7.3)
+    y[0] = 1e15
+    fit = qt.additive(X, y, lam=7.3)
+    assert fit.fitted[0] == pytest.approx(1e15)
+    assert fit.fitted[1:] == pytest.approx(plain.fitted[1:], abs=1e-6)
+
+
+def changed(curve, change):
+    derivatives = curve.pieces.derivatives.copy()
+    change(derivatives)
+    return replace(curve, pieces=replace(curve.pieces, derivatives=derivatives))
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_the_certificate_refuses_wrong_answers(rng, order, monkeypatch):
+    X, y = table(rng)
+    y[:3] = 1e30
+    seen = []
+    monkeypatch.setattr(rounds, "certify", lambda *given: seen.append(given) or certify(*given))
+
+    def solve(lam, monotone="increasing"):
+        options = {"periodic": {"hour": 24}, "monotone": {"b": monotone}}
+        qt.additive(X, y, order=order, lam=lam, **options)
+        return seen[-1]
+
+    design, tau, lams, curves, dual = solve(3.0)
+    *_, stiff_curves, stiff_dual = solve(6.0)
+    *_, loose_curves, loose_dual = solve(1.5)
+    *_, free_curves, free_dual = solve(3.0, None)
+
+    def passes(curves=curves, dual=dual):
+        return certify(design, tau, lams, curves, dual).is_optimal
+
+    assert passes()
+    assert not passes(stiff_curves, stiff_dual)
+    assert not passes(loose_curves, loose_dual)
+    assert not passes(stiff_curves)
+    assert not passes(free_curves, free_dual)
+    for term in range(3):
+        for rows in slice(None), slice(1, 2):  # The whole term a little too high, or one piece.
+
+            def lift(derivatives, rows=rows):
+                derivatives[rows, 0] += 1e-5
+
+            assert not passes([changed(c, lift) if k == term else c for k, c in enumerate(curves)])
+
+    # A dual that suits the wrong curves row by row, but balances nothing.
+    fitted = sum(c.raw(s.at_rows) for c, s in zip(stiff_curves, design.sites, strict=True))
+    signs = design.rows.weight * (tau - (design.centred < fitted))
+    assert not passes(stiff_curves, replace(dual, rows=signs))
+    assert not passes(dual=replace(dual, rows=dual.rows * np.nan))
+    assert not passes([changed(curves[0], lambda d: d.fill(1e200)), *curves[1:]])
+
+
+def test_a_fit_that_cannot_be_certified_is_an_error(rng, monkeypatch):
+    monkeypatch.setattr(rounds, "certify", lambda *given: replace(certify(*given), gap=np.inf))
+    with pytest.raises(qt.ConvergenceError, match="certified"):
+        qt.additive(*table(rng), lam=3)
