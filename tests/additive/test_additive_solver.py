@@ -110,7 +110,7 @@ def changed(curve, change):
 @pytest.mark.parametrize("order", [1, 2, 3])
 def test_the_certificate_refuses_wrong_answers(rng, order, monkeypatch):
     X, y = table(rng)
-    y[:3] = 1e30
+    y = np.r_[1e30, 1e30, (y - 2 * (X["b"] > 25))[2:]]  # So that the shape binds.
     seen = []
     monkeypatch.setattr(rounds, "certify", lambda *given: seen.append(given) or certify(*given))
 
