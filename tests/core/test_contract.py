@@ -37,6 +37,9 @@ RING = {
     "edge_weights": rng.uniform(0.5, 2, 2 * N),
 }
 BAND = {"tau": np.array([0.7, 0.3])}
+SEASONAL = {"y": noisy(3 * np.sin(np.arange(N) * np.pi / 6) + np.arange(N) / 40)}
+SPOTS = noisy(np.add.outer(np.arange(40.0), np.arange(50.0)) + 30 * (rng.random((40, 50)) < 0.01))
+SPOTS.flat[7] = 7.0
 
 CASES = {
     "trend_filter": SERIES,
@@ -47,6 +50,12 @@ CASES = {
     "trend_filter_many": STACK,
     "baseline": SERIES | {"window": 2.0, "order": 2},
     "baseline, a stack": STACK | {"window": 2.0, "order": 2},
+    "additive": TABLE,
+    "additive, a band": TABLE | BAND | {"lam": 1.0},
+    "decompose": SEASONAL | {"weights": weights},
+    "anomalies": SEASONAL,
+    "despike": {"y": SPOTS},
+    "background": {"image": SPOTS, "window": 9},
     "denoise": IMAGE,
     "denoise, a band": IMAGE
     | BAND
@@ -69,7 +78,7 @@ CASES = {
         "constraints": lambda theta: [theta[1:] >= theta[:-1]],
     },
 }
-NOT_ESTIMATORS = {"datasets", "huber_error", "progress", "theory", "total_variation"}
+NOT_ESTIMATORS = {"datasets", "huber_error", "load", "progress", "theory", "total_variation"}
 every_case = pytest.mark.parametrize("case", CASES)
 
 
@@ -80,7 +89,8 @@ def run(case, **changes):
 def curves(result):
     if hasattr(result, "lams"):
         return np.stack([each.fitted for each in result])
-    return np.array(result.baseline if hasattr(result, "baseline") else result.fitted)
+    names = "baseline", "background", "cleaned", "expected", "fitted"
+    return np.array(next(getattr(result, name) for name in names if hasattr(result, name)))
 
 
 def solve(case):
@@ -165,7 +175,8 @@ def test_forked_processes_give_the_same():
 @every_case
 @pytest.mark.parametrize(("scale", "shift"), [(255, 0), (1e-9, 0), (1e12, 0), (1, -1e4)])
 def test_the_fit_scales_and_shifts_with_y(case, scale, shift):
-    changes = {"y": scale * CASES[case]["y"] + shift}
+    name = "y" if "y" in CASES[case] else "image"
+    changes = {name: scale * CASES[case][name] + shift}
     if "bound" in CASES[case]:
         changes["bound"] = scale * CASES[case]["bound"]
     back = (curves(run(case, **changes)) - shift) / scale
