@@ -48,6 +48,10 @@ class Program:
         for basis, span, curve in zip(bases, self._spans, curves, strict=True):
             coef[span] = basis.through(curve)
         counts = [np.bincount(pieces).astype(np.float64) for pieces in layout.pieces]
+        table = self._table(counts)
+        for first, count, *_, pinned in table[1:]:  # Constants that cancel would cost digits.
+            coef[: table[0, system.COUNT]] += (constant := coef[pinned])
+            coef[first : first + count] -= constant
         self.rows = self._choose_rows(counts, residuals, scale, reach, kept)
         self._row_duals = weight * (tau - (residuals < 0.0))
         self._blocks: list[tuple[Ints, Floats, Floats]] = []
@@ -62,7 +66,7 @@ class Program:
         columns, entries, others = zip(*self._blocks, strict=True)
         hinges = np.concatenate([hinges, *others], axis=1)
         self.system = system.AdditiveSystem(
-            self._table(counts),
+            table,
             layout.entries(self.rows),
             (np.concatenate(columns), np.concatenate(entries)),
             pull,

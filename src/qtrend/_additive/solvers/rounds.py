@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -63,13 +64,9 @@ class _Search:
         self._lams = np.array([_in_effect(sites, lam, design.weight) for sites, lam in pairs])
         flat = Curve(Pieces(np.zeros(1), np.zeros((1, 1)), np.ones(1, np.bool_)), 0.0, 0.0)
         self._move_to(start or [flat] * len(lams))
-        self._knots, self._needless = [], []
-        for sites, lam, curve in zip(design.sites, self._lams, self._curves, strict=True):
-            knots, needless = _first_knots(design, sites, lam, curve), _needless(design, sites, lam)
-            if len(needless) and lam < math.inf:
-                knots = np.setdiff1d(knots, needless)
-            self._knots.append(knots if len(knots) else sites.fewest_knots)
-            self._needless.append(needless)
+        each = partial(_first_knots, design)
+        self._knots = list(map(each, design.sites, self._lams, self._curves))
+        self._needless = list(map(partial(_needless, design), design.sites, self._lams))
         self._dropped = [np.zeros(len(sites.x), np.int8) for sites in design.sites]
         self._kept = np.zeros(len(design.rows.y), np.bool_)
         self._reach, self._caution = _FIRST_REACH if start else 0.0, 1.0
@@ -86,7 +83,7 @@ class _Search:
 
     def round(self) -> Sum | None:
         design = self._design
-        bases = [Basis(*each) for each in zip(design.sites, self._knots, strict=True)]
+        bases = list(map(_basis, design.sites, self._knots, self._needless))
         program = Program(
             design,
             self._tau,
@@ -196,6 +193,11 @@ def _in_effect(sites: Sites, lam: float, weight: float) -> float:
     if lam >= highest or end - first <= bool(sites.period):
         return math.inf
     return lam if lam > 1e-40 * highest else 0.0
+
+
+def _basis(sites: Sites, knots: Ints, needless: Ints) -> Basis:
+    wanted = np.setdiff1d(knots, needless) if len(needless) else knots
+    return Basis(sites, wanted if len(wanted) else sites.fewest_knots)
 
 
 def _needless(design: Design, sites: Sites, lam: float) -> Ints:
