@@ -1,7 +1,7 @@
 """The background of one plane.
 
-Spots are looked for in the means of cells, a sixth of the window wide. The surface is fitted to
-tiles of three cells by three, which makes the cost that of a few passes over the pixels.
+Spots are looked for in the means of cells, a ninth of the window wide. The surface is fitted to
+tiles of a few cells each way, which makes the cost that of a few passes over the pixels.
 The constants were set by simulation; `benchmarks/baselines.py` checks them on other images.
 """
 
@@ -15,17 +15,17 @@ from scipy.sparse import csr_array
 from qtrend._core.arrays import Floats
 from qtrend._jobs.background.smoother import Smoother, interpolator
 
-_CELLS, _TILE = 6, 3
-"""Cells across a window, and across a tile."""
+_CELLS, _TILE = 9, 4
+"""Cells across a window, and across a tile. Speed asks for cells of 3 pixels or more."""
 _BANDWIDTHS = 0.3 * 1.4 ** np.arange(12)
-"""In tiles. The first passes waves of 1.4 windows by half, and so cannot follow a spot."""
+"""In tiles. Below the first, the surface would follow the skirts of spots."""
 _DESCENT, _ROUNDS = 4, 7
 """The first rounds have a set bandwidth, and the others choose it."""
 _FEWEST_TILES = 16
 """Along the longer side, however wide the window."""
 _SPOT, _DIP = 2.0, 4.0
 """In deviations of a cell."""
-_PRICE = 4.5
+_PRICE = 3.0
 """Of a degree of freedom. Akaike's 2 would follow the faint spots that were not left out."""
 _RIM = 0.1
 """The weight of a cell beside a spot, whose skirt may lie hidden in the noise."""
@@ -51,26 +51,28 @@ def fill_surface(plane: Floats, out: Floats, width: float, sign: float) -> None:
     means = sign * (means - centre)
     unit = np.abs(means[counts > 0.0]).max() or 1.0
 
-    to_tiles = [_adder(size, _TILE) for size in means.shape]
+    tile = _TILE if width / side > _CELLS - 1.5 else _TILE - 1
+    to_tiles = [_adder(size, tile) for size in means.shape]
     at_cells, at_pixels = [], []
     for size, cells, tiles in zip(plane.shape, to_cells, to_tiles, strict=True):
         places = (np.arange(size) + 0.5) * tiles.shape[0] / size - 0.5
         at_pixels.append(interpolator(places, tiles.shape[0]))
         at_cells.append(interpolator(cells @ places / (cells @ np.ones(size)), tiles.shape[0]))
     span = min(width / side, 2.0 * max(means.shape))
-    nodes = _settle(means / unit, counts / counts.max(), span, to_tiles, at_cells)
+    nodes = _settle(means / unit, counts / counts.max(), span, tile, to_tiles, at_cells)
     np.add(_along_both(at_pixels, sign * unit * nodes), centre, out=out)
 
 
 def _settle(
-    y: Floats, shares: Floats, span: float, to_tiles: list[Any], at_cells: list[Any]
+    y: Floats, shares: Floats, span: float, tile: int, to_tiles: list[Any], at_cells: list[Any]
 ) -> Floats:
-    """The surface at the tiles' centres. `span` is the window in cells."""
+    """The surface at the tiles' centres. `span` is the window in cells, and `tile` a tile."""
     is_known = shares > 0.0
     if not is_known.all():
-        y = y[tuple(ndimage.distance_transform_edt(~is_known, None, False, True))]
+        nearest: Any = ndimage.distance_transform_edt(~is_known, return_indices=True)[1]
+        y = y[tuple(nearest)]
     floor, areas = _floor(y, span), _along_both(to_tiles, np.ones(y.shape))
-    bandwidths = _BANDWIDTHS * min(span / _CELLS, 3.0) ** 0.5
+    bandwidths = _BANDWIDTHS * min(span / tile / 2.0, 3.0) ** 0.5
     choice = 1
     nodes = Smoother(areas.shape, bandwidths[choice])(_along_both(to_tiles, floor) / areas)
     white = _white_noise(y, is_known) + 1e-9 * np.ptp(floor) + 1e-100
@@ -96,9 +98,9 @@ def _floor(y: Floats, span: float) -> Floats:
     """Without what is narrower than the window: first the spots, and then any dark specks."""
     size = 2 * int(span / 2.0 + 0.5) + 1
     # Beyond an edge the light goes on as it was, so that a slope is not taken for a spot.
-    opened = ndimage.grey_opening(np.pad(y, size // 2, "edge"), size, mode="nearest")
+    opened = ndimage.grey_opening(np.pad(y, size // 2, "edge"), (size, size), mode="nearest")
     inside = slice(size // 2, -(size // 2))
-    return np.asarray(ndimage.grey_closing(opened, size, mode="nearest")[inside, inside])
+    return np.asarray(ndimage.grey_closing(opened, (size, size), mode="nearest")[inside, inside])
 
 
 def _white_noise(y: Floats, is_known: Any) -> float:
@@ -139,7 +141,10 @@ def _best_smooth(
         smoother = Smoother(values.shape, bandwidths[place])
         nodes = smoother.weighted(values, weights, start)
         misfit = float((weights * (values - nodes) ** 2).sum()) + 1e-300
-        return math.log(misfit) + _PRICE * smoother.freedom / count, place, nodes
+        # As in generalised cross-validation, which keeps the search from running to interpolation.
+        used = min(smoother.freedom / values.size, 0.99)
+        price = _PRICE * smoother.freedom / count - 2.0 * (math.log1p(-used) + used)
+        return math.log(misfit) + price, place, nodes
 
     best = trial(choice)
     for way in 1, -1:

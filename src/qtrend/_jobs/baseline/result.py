@@ -119,7 +119,7 @@ class Baseline:
         used = np.flatnonzero(~np.isnan(series.y) & (series.weights > 0.0))
         site, weights = x.searchsorted(series.positions[used]), series.weights[used]
         y = sum_by(site, weights * self._corrected[used]) / sum_by(site, weights)
-        is_quiet = sum_by(site, findings.is_quiet(len(series.y))[used] * 1.0) > 0.0
+        is_quiet = sum_by(site, findings.is_quiet(len(series.y))[used].astype(np.float64)) > 0.0
         rounding = 1e-7 * float(np.abs(self._baseline[used]).max()) + 1e-12 * np.abs(y).max()
         starts, ends = find_extents(x, sign * y, is_quiet, findings.width, rounding)
         spans = [slice(start, end + 1) for start, end in zip(starts, ends, strict=True)]
