@@ -116,6 +116,22 @@ def test_the_choice_resolves_many_features_and_ignores_noise(rng):
     assert fit.terms[1].fitted.std() < 0.02
 
 
+@pytest.mark.parametrize("n", [3, 8, 20])
+def test_the_choice_does_not_interpolate_a_few_rows(rng, n):
+    X, y = rng.random((n, 3)), rng.normal(size=n)
+    assert min(qt.additive(X, y).lam.values()) > 0.2 / n
+
+
+def test_a_monotone_term_with_a_twin_stays_small(rng):
+    x = rng.random(110)
+    X, y = np.c_[x, -2 * x], rng.normal(size=110)
+    fit = qt.additive(X, y, tau=0.97, order=3, linear=[0], monotone={0: "decreasing"}, lam=0.01)
+    assert fit.objective == pytest.approx(
+        qt.additive(x, y, tau=0.97, order=3, lam=0.01 / 4).objective
+    )
+    assert abs(fit.coef[0]) < 1e5
+
+
 def test_intervals_and_pictures(data):
     X, y, _ = data
     fit = qt.additive(X[["age", "site", "dose"]], y, linear="dose")

@@ -64,7 +64,8 @@ def additive_optimum(
         equal,
         np.r_[y, np.zeros(j)],
         [(None, None)] * m + [(0, None)] * (2 * n) + jumps * 2,
-        options={"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9},
+        options={"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
+        | {"time_limit": 0.03 * n + 2},  # It can cycle.
     )
     assert result.success, result.message
     return result.fun

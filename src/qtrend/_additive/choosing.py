@@ -17,6 +17,7 @@ from qtrend._additive.solvers.sites import Sites
 from qtrend._additive.terms import Spec
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import at, kernel
+from qtrend._core.series import usual_step
 from qtrend._select.noise import weight_unit
 
 _STEPS, _SETTLING = 12, 2
@@ -58,9 +59,18 @@ def choose_lams(problem: AdditiveProblem, tau: float, lams: Floats) -> Floats:
         counts[crowded] *= _REFINING
     chosen = np.full(len(lams), math.inf)
     for each in model.penalties:
-        chosen[each.term] = each.lam
+        chosen[each.term] = max(each.lam, _least_lam(problem, each.term, tau))
     chosen = units * np.exp2(np.round(32.0 * np.log2(chosen / growth / units)) / 32.0)
     return np.where(np.isnan(lams), chosen, lams)
+
+
+def _least_lam(problem: AdditiveProblem, term: int, tau: float) -> float:
+    """With few rows the smooth model can pass through them all, and then sees no noise. This is
+    about what noise pulls with when a piece has two rows for each term of the model."""
+    sites, count, rows = problem.sites[term], len(problem.rows.y), 2.0 * len(problem.sites)
+    step = usual_step(sites.x) * len(sites.x) / count
+    pull = math.sqrt(tau * (1.0 - tau) * rows) * weight_unit(problem.rows.weight)[0]
+    return pull * (rows * step / 10.0) ** (sites.order - 1)
 
 
 class _Penalty:

@@ -1,6 +1,7 @@
 """One round's linear program: the candidate knots of every term, and the rows near the fit."""
 
 import math
+import weakref
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ _TRUST = 3.0
 """How far a coefficient moves for free, in distances to its nearest row that was left out."""
 _FIRST_GAP = 0.3
 """Of the usual residual. A start much nearer the optimum blocks the first steps, and is slower."""
+_FAR = 1e3
+"""In spreads of y: about how far apart such twins may drift in one step."""
 _TIED = 1e-4
 """Of the residual scale: rows this near have no side yet."""
 
@@ -65,12 +68,16 @@ class Program:
         hinges[1] = (tau - 1.0) * weight[self.rows]
         columns, entries, others = zip(*self._blocks, strict=True)
         hinges = np.concatenate([hinges, *others], axis=1)
+        # Where a monotone term has a collinear twin, the barrier would drive them apart for ever.
+        drag = hinges[3, len(self.rows) :] / (_FAR * max(design.spread, scale)) ** 2
+        this = weakref.proxy(self)  # A cycle would keep every round's rows in memory.
         self.system = system.AdditiveSystem(
             table,
             layout.entries(self.rows),
             (np.concatenate(columns), np.concatenate(entries)),
             pull,
             coef,
+            lambda: this.method.mu * drag,
         )
         values = np.empty(self._end)
         self.system.product(coef, values)

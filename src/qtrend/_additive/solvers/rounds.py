@@ -28,6 +28,8 @@ _GROSS = 1.05
 _IDLE, _MOST_DROPS = 0.1, 2
 """A candidate whose dual is this far under lam is dropped, and a nearer one as the rounds settle.
 One that keeps coming back stays, so that they end."""
+_THRIFTY_ROUNDS = 14
+"""More are needed only where ties leave the dual free, and then dropping prolongs the search."""
 _FIRST_REACH, _REACH = 4.0, 1.5
 """See `near.quotas`: after a fit to other rows or lams, and after a round on these."""
 _SAME = 1e-11
@@ -70,7 +72,7 @@ class _Search:
         self._dropped = [np.zeros(len(sites.x), np.int8) for sites in design.sites]
         self._kept = np.zeros(len(design.rows.y), np.bool_)
         self._reach, self._caution = _FIRST_REACH if start else 0.0, 1.0
-        self._steps = self.failures = 0
+        self._steps = self._rounds = self.failures = 0
         self._excess = math.inf
 
     def _move_to(self, curves: list[Curve]) -> None:
@@ -96,6 +98,7 @@ class _Search:
             self._kept,
         )
         method, self._reach = program.method, _REACH
+        self._rounds += 1
         last = _APPROXIMATE if self._is_approximate else _EXACT * 0.1 ** (self.failures % 4)
         rough = _ROUGH * min(self._excess, 1.0)
         for target in (rough, last) if rough > 100.0 * last else (last,):
@@ -125,7 +128,8 @@ class _Search:
                 v, _ = jump_duals(sites, design.by_site(term, dual.rows), dual.claims[term])
                 v[self._needless[term]] = 0.0
                 # Under a shape, a candidate with an idle jump may be what holds a slope.
-                idle = 0.0 if sites.spec.sign and sites.order > 1 else 1.0 - slack
+                is_held = sites.spec.sign and sites.order > 1
+                idle = 0.0 if is_held or self._rounds > _THRIFTY_ROUNDS else 1.0 - slack
                 knots[term], dropped[term], excess = _renew(
                     sites.x,
                     program.bases[term].nodes,

@@ -1,6 +1,6 @@
 """The distinct values of one covariate, and the rows of all of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +18,8 @@ Indices = NDArray[np.integer[Any]]
 
 _BLUR = 8.0 * EPSILON
 """Positions come from a few roundings, so phases this close, relative to them, are one."""
-_LEAST_SCALE = 1e-3
-"""Of the spread of y: the residuals' scale when the fit passes through most rows."""
+_LEAST_SCALE, _ON_THE_FIT = 1e-3, 1e-12
+"""Of the spread of y. If the fit passes through most rows, that spread is the only scale."""
 
 
 @dataclass(frozen=True)
@@ -115,8 +115,9 @@ class Design:
 
     def tolerance(self, fitted: Floats) -> Tolerance:
         """For `fitted` values of the centred y."""
-        floor = _LEAST_SCALE * self.spread
-        return Tolerance.of(self._row_numbers, self.centred, self.weight, fitted, floor)
+        found = Tolerance.of(self._row_numbers, self.centred, self.weight, fitted, 0.0)
+        share = _LEAST_SCALE if found.scale > _ON_THE_FIT * self.spread else 1.0
+        return replace(found, scale=max(found.scale, share * self.spread))
 
     def by_site(self, term: int, values: Floats) -> Floats:
         sites = self.sites[term]

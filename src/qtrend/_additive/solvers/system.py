@@ -6,6 +6,8 @@ Whitened by those factors, AᵀWA has identities on its diagonal and no jumps le
 term, the largest, is then eliminated for free, and the others are one dense Cholesky.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dpotrf, dpotrs
@@ -26,7 +28,7 @@ _RIDGE = 2e-15
 
 class AdditiveSystem:
     """The hinges are the rows, then `others`, each within one term. `pull` is the force of the
-    rows that were left out."""
+    rows that were left out, and `drag` gives a weight to add to each of the `others`."""
 
     def __init__(
         self,
@@ -35,7 +37,9 @@ class AdditiveSystem:
         others: tuple[Ints, Floats],
         pull: Floats,
         coef: Floats,
+        drag: Callable[[], Floats],
     ) -> None:
+        self._drag = drag
         self._layout, self._rows, self._pull, self.coef = layout, rows, pull, coef
         self._others = others[0].astype(np.uint32), others[1]
         self._rising = np.argsort(others[0][:, 0], kind="stable")
@@ -58,7 +62,7 @@ class AdditiveSystem:
             grams,
             *self._others,
             self._rising,
-            weights[self._count :],
+            weights[self._count :] + self._drag(),
             self._factors,
             self._scales,
         )
