@@ -101,6 +101,17 @@ def test_an_outlier_that_is_fitted_costs_the_other_rows_nothing(rng):
     assert fit.fitted[1:] == pytest.approx(plain.fitted[1:], abs=1e-6)
 
 
+@pytest.mark.parametrize("lam", [20, 180, 1000])
+@pytest.mark.parametrize("order", [2, 3])
+def test_clean_data_with_one_spike_are_recovered(lam, order):
+    x = np.arange(1000)
+    clean = 0.1 * x + np.resize([0.3, 1.1, -2, 0.7], 1000)
+    options = {"periodic": {1: 4}, "lam": {0: lam, 1: 0.1}, "order": order}
+    fit = qt.additive(np.c_[x, x], clean - 25 * (x == 500), **options)
+    assert fit.fitted == pytest.approx(clean, abs=1e-11)
+    assert len(fit.terms[0].knots) == 0
+
+
 def changed(curve, change):
     derivatives = curve.pieces.derivatives.copy()
     change(derivatives)

@@ -248,12 +248,14 @@ class AdditiveFit(_Shared, Fit):
         """The quantile at new rows. Named columns are matched by name, and others are ignored."""
         return self._model.predict(X, self._members, None)
 
-    def __repr__(self) -> str:
-        terms = "".join(f"\n  {term!r}," for term in self.terms.values())
+    def _headline(self) -> str:
         return (
             f"{type(self).__name__}(tau={self.tau:.10g}, intercept={self.intercept:.6g}, "
-            f"objective={self.objective:.8g}, duality_gap={self.duality_gap:.1e},{terms}\n)"
+            f"objective={self.objective:.8g}, duality_gap={self.duality_gap:.1e}"
         )
+
+    def __repr__(self) -> str:
+        return self._headline() + "," + "".join(f"\n  {t!r}," for t in self.terms.values()) + "\n)"
 
 
 class AdditiveFits(_Shared, Band, Fits[AdditiveFit]):
@@ -303,3 +305,7 @@ class AdditiveFits(_Shared, Band, Fits[AdditiveFit]):
     def predict(self, X: Any) -> Any:
         """As `AdditiveFit.predict`."""
         return self._model.predict(X, self._members, self.tau)
+
+    def __repr__(self) -> str:
+        lines = "".join(f"  {fit._headline()}, terms={len(fit.terms)}),\n" for fit in self._fits)
+        return f"{type(self).__name__}(\n{lines})"

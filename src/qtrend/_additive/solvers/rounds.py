@@ -21,6 +21,8 @@ from qtrend._trend.pieces import Pieces
 _MOST_ROUNDS, _MOST_FAILURES = 100, 8
 _ROUGH, _APPROXIMATE, _EXACT = 3e-4, 1e-5, 1e-11
 """Mean gaps of a hinge, in residual scales. The first is enough to show which knots are missing."""
+_OVER_ROUNDING = 100.0
+"""Nearer the rounding of y, the duals of clean data would follow its last digits."""
 _NEGLIGIBLE, _SLIGHT = 2e-10, 0.03
 """Excesses of a jump's dual over lam: what the certificate allows, and an approximate fit."""
 _GROSS = 1.05
@@ -81,7 +83,8 @@ class _Search:
         for curve, sites in zip(curves, design.sites, strict=True):
             self._fitted += curve.raw(sites.x)[sites.of_row]
         self._residuals = design.centred - self._fitted
-        self._scale = design.tolerance(self._fitted).scale
+        tolerance = design.tolerance(self._fitted)
+        self._scale, self._rounding = tolerance.scale, tolerance.noise
 
     def round(self) -> Sum | None:
         design = self._design
@@ -103,7 +106,8 @@ class _Search:
         rough = _ROUGH * min(self._excess, 1.0)
         for target in (rough, last) if rough > 100.0 * last else (last,):
             before = method.steps
-            method.minimise(target * program.unit * self._scale)
+            least = _OVER_ROUNDING * self._rounding * 0.1**self.failures
+            method.minimise(program.unit * max(target * self._scale, least))
             self._steps += method.steps - before
             self._move_to(program.curves(program.system.coef))
             if self._add_missing(program, method.duals(), target):
@@ -162,13 +166,16 @@ class _Search:
             loss = check_loss(design.centred, design.rows.weight, self._tau, self._fitted)
             curves = _without_closed(program, limit, shrinkage > 0.9)
             return replace(found, curves=curves, loss=loss, gap=math.inf)
-        duals = program.method.final_duals(shrinkage > 0.3)
-        dual = program.dual(duals)
+        # The limit of the duals is nearer optimal, unless rounding is all that is left to fit.
+        present = program.method.duals()
+        final = program.method.final_duals(shrinkage > 0.3)
         for curves in self._candidates(program, limit, shrinkage):
-            verdict = certify(design, self._tau, self._asked, curves, dual)
-            if verdict.is_optimal:
-                return replace(found, curves=curves, loss=verdict.loss, gap=verdict.gap)
-        self._add_missing(program, duals, _EXACT)
+            for duals in final, present:
+                verdict = certify(design, self._tau, self._asked, curves, program.dual(duals))
+                if verdict.is_optimal:
+                    return replace(found, curves=curves, loss=verdict.loss, gap=verdict.gap)
+        if self.failures:
+            self._add_missing(program, final, _EXACT)
         return None
 
     def _candidates(
