@@ -98,6 +98,11 @@ def test_the_trend_does_not_follow_a_season_that_changes_in_size(rng):
     assert error(qt.decompose(y, period=40).trend[40:-40], 0) < 0.15
 
 
+def test_a_seasonal_spread_does_not_loosen_the_trend_of_a_high_level(rng):
+    y = rng.normal(size=3000) * (2 + 1.8 * np.sin(2 * np.pi * np.arange(3000) / 300))
+    assert np.ptp(qt.decompose(y, period=300, tau=0.9).trend) < 0.3
+
+
 def test_covariates_are_estimated_and_needed_for_new_rows(load, rng):
     X = pd.DataFrame({"heat": rng.uniform(0, 30, len(load))}, load.index)
     X["holiday"] = np.isin(load.index.day, [3, 17])

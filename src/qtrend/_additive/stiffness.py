@@ -53,20 +53,23 @@ class Stiffness:
         self._series, self._order, rows = series, orders[0], series.rows
         self._longest = max((cycle.length for cycle in cycles), default=0.0)
         self._seasons: dict[int, _Season] = {}
-        self._adjusted = rows.y
+        self._rest = rows.y
         if not cycles:
             return
         # Uneven rows can show a period shorter than their steps, which a trend could follow.
         self._longest = max(self._longest, _FEWEST_STEPS * usual_step(series.x))
-        rest = rows.y - stiff_median(series.x[rows.site], rows.y, self._longest)
+        self._rest = rest = rows.y - stiff_median(series.x[rows.site], rows.y, self._longest)
         for k in sorted(range(len(cycles)), key=lambda k: cycles[k].length):
             self._seasons[k] = season = _Season(series, cycles[k], orders[k + 1], rest)
-            rest, self._adjusted = rest - season.median, self._adjusted - season.median
+            rest = rest - season.fitted(rest, 0.5)
 
     def trend_lam(self, tau: float) -> float:
         """That of `trend_filter` without the seasons, or more if it could then follow one."""
         series, into = self._series, self._series.merged_into
-        y = self._adjusted if into is None else np.where(into < 0, np.nan, self._adjusted[into])
+        seasonal = np.zeros(len(self._rest))
+        for season in self._seasons.values():  # At this level, since the spread has seasons too.
+            seasonal += season.fitted(self._rest - seasonal, tau)
+        y = series.y - (seasonal if into is None else seasonal[into])
         chosen = TrendPlan(tau, self._order).fit(series.with_rows(y, series.weights)).lam
         weight = float(series.rows.weight.sum())
         share, period = _WAVE_SHARE * float(np.ptp(series.x)), self._longest
@@ -105,12 +108,16 @@ class _Season:
         self._sample = np.flatnonzero(turn >= 0)
         fold = turn[self._sample] % folds
         self._folds = [
-            (self._folded(self._sample[fold != k]), self._sample[fold == k]) for k in range(folds)
+            (self._folded(y, self._sample[fold != k]), self._sample[fold == k])
+            for k in range(folds)
         ]
         self._lams: dict[float, float] = {}
         self._share = (folds - 1) / folds * len(self._sample) / len(y)
-        sampled_lam = self.lam(0.5) * math.sqrt(len(self._sample) / len(y))
-        self.median = self._folded(self._sample).solve(0.5, sampled_lam).pieces(self._phases)
+
+    def fitted(self, y: Floats, tau: float) -> Floats:
+        """This season of `y`, at each row."""
+        lam = self.lam(tau) * math.sqrt(len(self._sample) / len(y))
+        return self._folded(y, self._sample).solve(tau, lam).pieces(self._phases)
 
     def lam(self, tau: float) -> float:
         if tau not in self._lams:
@@ -132,14 +139,14 @@ class _Season:
                 losses[k] += (self._weight[held] * errors * (tau - (errors < 0.0))).sum()
         return float(lams[np.argmax(losses <= losses.min() * (1.0 + 1e-9))])
 
-    def _folded(self, chosen: Ints) -> TrendProblem:
+    def _folded(self, y: Floats, chosen: Ints) -> TrendProblem:
         """Each end has a copy of the other beyond it, which stands in for the circle."""
         phases = np.concatenate([self._phases[chosen] + k * self.length for k in (-1, 0, 1)])
         sites = len(np.unique(self._phases[chosen]))
         margin = self.length * max(1.0 / 16.0, (self.order + 0.5) / sites)
         near = np.flatnonzero((phases >= -margin) & (phases < self.length + margin))
         rows = chosen[near % len(chosen)]
-        return _pose(phases[near], self._y[rows], self._weight[rows], self.order)
+        return _pose(phases[near], y[rows], self._weight[rows], self.order)
 
 
 def _pose(x: Floats, y: Floats, weights: Floats, order: int) -> TrendProblem:
