@@ -75,7 +75,7 @@ class Lines:
         size = next_fast_len(_PADDING * len(grid), real=True)
         self._power = np.abs(rfft(grid, size)) ** 2
         self._step, self._top = len(grid) / size, len(grid) / 2.0
-        self._turns: Floats = np.arange(len(self._power)) * self._step
+        self._turns: Floats = np.arange(len(self._power), dtype=np.float64) * self._step
         gain = 1.0 + memory**2 - 2.0 * memory * np.cos(np.pi * self._turns / self._top)
         self._unwhitened = self._power / (gain + 1e-12)
         self._ordinates = self._power[self._index(np.arange(1.0, self._top))]
