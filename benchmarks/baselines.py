@@ -138,7 +138,7 @@ def background_errors(largest):
     if lacks("pybaselines", "skimage"):
         return
     header("Family", "`rolling_ball`", "`Baseline2D`", *(f"Window × {k}" for k in MULTIPLES))
-    for seed, (name, options) in enumerate(IMAGES.items(), 4000):
+    for seed, (name, options) in enumerate(IMAGES.items(), 5000):
         rng = np.random.default_rng(seed)
         cases = [image(rng, **options) for _ in range(5)]
         theirs = best_tuned(cases, ball, (0.5, 1)), best_tuned(cases, surface, (1e2, 1e3, 1e4, 1e5))

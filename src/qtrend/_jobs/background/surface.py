@@ -21,7 +21,7 @@ _BANDWIDTHS = 0.3 * 1.4 ** np.arange(12)
 """In tiles. Below the first, the surface would follow the skirts of spots."""
 _DESCENT, _ROUNDS = 4, 7
 """The first rounds have a set bandwidth, and the others choose it."""
-_FEWEST_TILES = 16
+_FEWEST_CELLS, _FEWEST_TILES = 64, 30
 """Along the longer side, however wide the window."""
 _SPOT, _DIP = 2.0, 4.0
 """In deviations of a cell."""
@@ -36,7 +36,7 @@ def fill_surface(plane: Floats, out: Floats, width: float, sign: float) -> None:
     side = max(
         min(
             max(round(width / _CELLS), min(int(width / 2.0), 3)),
-            max(plane.shape) // (_TILE * _FEWEST_TILES),
+            max(plane.shape) // _FEWEST_CELLS,
         ),
         1,
     )
@@ -52,6 +52,7 @@ def fill_surface(plane: Floats, out: Floats, width: float, sign: float) -> None:
     unit = np.abs(means[counts > 0.0]).max() or 1.0
 
     tile = _TILE if width / side > _CELLS - 1.5 else _TILE - 1
+    tile = min(tile, max(max(means.shape) // _FEWEST_TILES, 2))
     to_tiles = [_adder(size, tile) for size in means.shape]
     at_cells, at_pixels = [], []
     for size, cells, tiles in zip(plane.shape, to_cells, to_tiles, strict=True):

@@ -10,6 +10,7 @@ from qtrend._core.arrays import Flags, Floats
 from qtrend._core.axis import Axis
 from qtrend._core.series import Positions, Series, usual_step
 from qtrend._jobs.baseline import stiffness
+from qtrend._jobs.baseline.filters import white_noise
 from qtrend._jobs.baseline.result import Baseline, Findings
 from qtrend._jobs.baseline.survey import NO_JUMPS, Trace, survey
 from qtrend._trend.curves import Curves, pose
@@ -17,6 +18,8 @@ from qtrend._trend.model import Form
 
 _ANCHOR_WEIGHT = 10.0
 """In the exact fit. It halves the width of the bends that the fit can follow there."""
+_DITHER = 0.5
+"""In deviations of the noise. A bridge with none would be traced with a knot at every few rows."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,8 @@ class BaselinePlan:
         jumps, mended = NO_JUMPS, series
         if self._is_centred:
             jumps = found.jumps if is_up else replace(found.jumps, sizes=-found.jumps.sizes)
-            y = np.where(found.is_background, rows.y, found.pilot if is_up else -found.pilot)
+            bridge = found.pilot + _DITHER * white_noise(rows.y) * _even_scatter(len(x))
+            y = np.where(found.is_background, rows.y, bridge if is_up else -bridge)
             mended = _with_values(series, y - jumps(x) if len(jumps.sizes) else y)
             bandwidth = min(found.bandwidth, max(width, 10.0 * step))
             tau, lam = 0.5, stiffness.lam_for_bandwidth(bandwidth, density, step, order)
@@ -117,6 +121,12 @@ def _read_anchors(anchors: Any) -> list[tuple[Any, ...]]:
     if not table.size:
         return []
     return [tuple(pair) for pair in ([anchors] if table.ndim == 1 else anchors)]
+
+
+def _even_scatter(count: int) -> Floats:
+    """From -1/2 to 1/2, by the golden ratio, so that even a short run has a median near 0."""
+    turns = np.arange(count) * 0.6180339887498949
+    return turns - np.rint(turns)
 
 
 def _at_all_rows(series: Series, values: Any) -> Any:
