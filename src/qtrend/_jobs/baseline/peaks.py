@@ -74,6 +74,6 @@ def find_extents(
         span *= 3
     order = sorted(summits)
     starts, ends = np.array([summits[top] for top in order], np.int64).reshape(-1, 2).T.copy()
-    for k in np.flatnonzero(ends[:-1] > starts[1:]):
+    for k in np.flatnonzero(ends[:-1] > starts[1:]).tolist():
         ends[k] = starts[k + 1] = order[k] + int(y[order[k] : order[k + 1]].argmin())
     return starts, ends

@@ -126,7 +126,7 @@ def _read_anchors(anchors: Any) -> list[tuple[Any, ...]]:
 def _even_scatter(count: int) -> Floats:
     """From -1/2 to 1/2, by the golden ratio, so that even a short run has a median near 0."""
     turns = np.arange(count) * 0.6180339887498949
-    return turns - np.rint(turns)
+    return np.asarray(turns - np.rint(turns))
 
 
 def _at_all_rows(series: Series, values: Any) -> Any:
