@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -90,12 +91,14 @@ def highs(_largest):
     for n, order, lam in (2000, 1, 4.0), (500, 2, 50.0), (2000, 2, 250.0), (500, 3, 1000.0):
         X, y, _ = simulate(n, 4)
         options = {"order": order, "lam": lam}
-        ours, fit = best_time(lambda X=X, y=y, options=options: qt.additive(X, y, **options))
-        columns = dict(enumerate(X.T))
-        theirs, best = once(lambda X=columns, y=y, o=options: additive_optimum(X, y, **o))
+        ours, fit = best_time(partial(qt.additive, X, y, **options))
         knots = sum(len(term.knots) for term in fit.terms.values())
-        cells = show(ours), show(theirs), f"**{theirs / ours:.0f}×**"
-        row(f"{n:,}", order, f"{lam:g}", knots, *cells, f"{best / fit.objective - 1:+.0e}")
+        try:
+            theirs, best = once(partial(additive_optimum, dict(enumerate(X.T)), y, **options))
+            cells = show(theirs), f"**{theirs / ours:.0f}×**", f"{best / fit.objective - 1:+.0e}"
+        except AssertionError:
+            cells = "fails", "", ""
+        row(f"{n:,}", order, f"{lam:g}", knots, show(ours), *cells)
 
 
 def one_long(n):

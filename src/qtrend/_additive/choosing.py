@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from qtrend._additive.problem import AdditiveProblem
 from qtrend._additive.solvers.basis import Basis
 from qtrend._additive.solvers.layout import Layout
-from qtrend._additive.solvers.sites import Sites
+from qtrend._additive.solvers.sites import Indices, Sites
 from qtrend._additive.terms import Spec
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import at, kernel
@@ -186,7 +186,7 @@ class _Smooth:
 
 @kernel
 def _weigh(
-    columns: Ints,
+    columns: Indices,
     values: Floats,
     y: Floats,
     weight: Floats,

@@ -1,11 +1,12 @@
 """An additive model on fixed data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from qtrend._additive.solvers import rounds
+from qtrend._additive.solvers.layout import require_room
 from qtrend._additive.solvers.sites import Design, Sites
 from qtrend._additive.terms import Curve, Spec, Sum
 from qtrend._core.arrays import Floats, Ints
@@ -42,6 +43,12 @@ class AdditiveProblem:
         self.sites, self.rows = sites, series.rows
         self.design = Design(sites, series.rows)
         self.weight = self.design.weight
+        self._require_room([spec.kind == "categorical" for spec in specs])
+
+    def _require_room(self, is_free: Iterable[bool]) -> None:
+        """Before any time is spent on a sample. A free term has a coefficient at every site."""
+        counts = [len(s.x) if free else 1 for s, free in zip(self.sites, is_free, strict=True)]
+        require_room(self.sites, counts, int(np.argmax(counts)))
 
     def refitted(self, y: Floats | None = None, weights: Floats | None = None) -> "AdditiveProblem":
         """With other values or weights for the caller's rows."""
@@ -71,6 +78,7 @@ class AdditiveProblem:
         kinds, count = np.array([spec.kind for spec in self.specs]), len(self.rows.y)
         prices = np.where(kinds == "smooth", np.asarray(lams, np.float64), 0.0)
         in_effect = np.where(kinds == "linear", np.inf, prices)
+        self._require_room(in_effect == 0.0)
         if start is None and count >= _LONG:
             # Its heavier rows are noisier, and at the same lams would cause many more knots.
             stiffer = prices * _THINNING**0.6

@@ -3,11 +3,22 @@
 import numpy as np
 
 from qtrend._additive.solvers.basis import Basis, fill_rows
-from qtrend._additive.solvers.sites import Indices
+from qtrend._additive.solvers.sites import Indices, Sites
 from qtrend._core.arrays import Floats, Ints
 
 _MOST_DENSE, _MOST_CROSS = 5000, 50_000_000
 """The coefficients beside the first term's, and their product with all: seconds a step, 1 GB."""
+
+
+def require_room(sites: list[Sites], counts: list[int], leader: int) -> None:
+    """`counts` are each term's coefficients."""
+    total = sum(counts)
+    if (rest := total - counts[leader]) > _MOST_DENSE or rest * total > _MOST_CROSS:
+        names = " and ".join(repr(sites[term].spec.name) for term in np.argsort(counts)[:-3:-1])
+        raise ValueError(
+            f"the terms need {total:,} coefficients, most of them for {names}, which is too many "
+            "to solve together; raise lam, merge rare categories or drop a column"
+        )
 
 
 class Layout:
@@ -24,14 +35,7 @@ class Layout:
             self.places[term] = self.width
             self.count += bases[term].count
             self.width += bases[term].sites.order
-        rest = self.count - bases[leader].count
-        if rest > _MOST_DENSE or rest * self.count > _MOST_CROSS:
-            largest = sorted(bases, key=lambda basis: -basis.count)[:2]
-            names = " and ".join(repr(basis.sites.spec.name) for basis in largest)
-            raise ValueError(
-                f"the terms need {self.count:,} coefficients, most of them for {names}, which is "
-                "too many to solve together; raise lam, merge rare categories or drop a column"
-            )
+        require_room([b.sites for b in bases], [b.count for b in bases], leader)
 
     def entries(self, rows: Ints) -> tuple[Indices, Floats]:
         """The columns and values of these rows."""
