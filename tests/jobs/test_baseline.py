@@ -318,3 +318,12 @@ def test_the_command_takes_anchors_and_writes_ratios_and_peaks(command, spectrum
     assert_allclose(pd.read_csv(peaks), expected.peaks())
     assert f"noise {expected.noise:.3g}" in done.err
     assert "200..250" in command(*flags, "0-50", name="baseline").err
+
+
+def test_the_bands_of_a_glass_are_kept_at_every_wide_window(data_file):
+    path = data_file("as-saved/LS4.txt")
+    x, y = np.loadtxt(path, skiprows=19, max_rows=3988, encoding="latin1").T
+    for window in range(340, 801, 40):
+        small, large = qt.baseline(y, x=x, window=window).predict([790, 1080])
+        assert small < 7500  # Under a band of 10,300.
+        assert 2000 < large < 5000  # Between valleys of 4,700 and 1,930.

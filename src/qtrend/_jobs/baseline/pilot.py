@@ -27,6 +27,8 @@ _CAUTION = 1.4
 """Peaks that are still kept ask for too little stiffness, so the first choices get this factor."""
 _HUMP, _MOST_HUMP, _HUMP_TENSION = 1.65, 3.75, 10.0 / KNOTS**2
 """The least bandwidth over a hump, which grows while it lasts; and a pull towards its chord."""
+_MISFIT = 30.0
+"""The most spread, over the white noise, that counts. At 3 the curve sinks under real spectra."""
 _QUIET_SHARE = 0.2
 """A dip has background beside it. A valley between two clusters has not."""
 
@@ -149,6 +151,8 @@ def _settle(
         white, spread = marks.noise_levels(knot, residuals, is_kept, is_dip, size, least)
         # Far more spread than white noise is activity, and the curve should sink to its floor.
         noise = np.sqrt(white * spread)
+        for j in range(size):  # Nor may misfit widen the doubt, which would let in more peaks.
+            doubt[j] *= min(_MISFIT * white[j] / spread[j], 1.0) ** 2
         if turn >= _DESCENT - 1:  # The cells that are worth one independent one, as for AR(1).
             memory = max(min(2.0 * filters.median(spread / white) ** 2 - 1.0, cells), 1.0)
         if turn < _DESCENT + _GROWTH:
