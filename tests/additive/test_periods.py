@@ -126,3 +126,11 @@ def test_a_date_has_one_phase_in_every_year():
 def test_phases_that_differ_by_rounding_are_one():
     assert len(np.unique(phases(1, 1958 + np.arange(800) / 12))) == 12
     assert len(np.unique(phases(1 / 3, np.arange(900) / 30))) == 10
+
+
+@pytest.mark.parametrize("fill", [-9999, 1e15, 9.97e36])
+@pytest.mark.parametrize("rows", [[0], [100, 400, 700], range(300, 330)])
+def test_fill_values_do_not_hide_a_cycle(fill, rows):
+    y = 3 * wave(960, 24) + np.random.default_rng(0).normal(0, 0.5, 960)
+    y[list(rows)] = fill
+    assert found(y) == [24]

@@ -89,7 +89,7 @@ def run(case, **changes):
 def curves(result):
     if hasattr(result, "lams"):
         return np.stack([each.fitted for each in result])
-    names = "baseline", "background", "cleaned", "expected", "fitted"
+    names = "baseline", "cleaned", "expected", "fitted"
     return np.array(next(getattr(result, name) for name in names if hasattr(result, name)))
 
 

@@ -140,3 +140,14 @@ def test_missing_rows_get_an_interval_and_a_fill_value_does_not_widen_it():
 def test_requests_without_meaning_are_refused(lam, options, message):
     with pytest.raises(ValueError, match=message):
         qt.trend_filter(noise(0), lam=lam).interval(**options)
+
+
+def test_fill_values_do_not_widen_an_interval():
+    truth = 3 * np.sin(np.arange(960) * np.pi / 12)
+    y = truth + np.random.default_rng(0).normal(0, 0.5, 960)
+    clean = np.ptp(qt.trend_filter(y).interval(), axis=0)
+    y[[100, 400, 700]] = 9.97e36
+    lower, upper = qt.trend_filter(y).interval()
+    assert np.mean((lower <= truth) & (truth <= upper)) > 0.9
+    assert np.median(upper - lower) < 1.05 * np.median(clean)
+    assert (upper - lower).max() < 5 * clean.max()

@@ -12,7 +12,7 @@ from qtrend._additive.problem import AdditiveProblem
 from qtrend._additive.terms import Curve
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.inference import coefficient_table, read_level
-from qtrend._select.resampling import Replicates, Scores, lam_at_order, with_sign
+from qtrend._select.resampling import Replicates, Scores, lam_at_order, with_sign, within_reach
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +74,11 @@ class _Refits:
     def __init__(self, optima: Optima, member: int) -> None:
         problem, found = self._problem, self._found = optima.problem, optima.sums[member]
         self._columns = [sites.x[sites.of_row] for sites in problem.sites]
-        residuals = _residuals(problem.rows.y, found.at(self._columns))
+        fitted = found.at(self._columns)
+        self._y, residuals = (
+            within_reach(problem.rows.y, fitted),
+            _residuals(problem.rows.y, fitted),
+        )
         self._scores = Scores(residuals, problem.rows.weight, found.tau, found.freedom)
         self._curves: dict[tuple[int, int], tuple[list[list[Curve]], float]] = {}
         self._inflations = self._measure(optima)
@@ -130,7 +134,7 @@ class _Refits:
             lams[index] = lam_at_order(lams[index], rise, piece)
 
         def refit(weight: Floats, factor: float) -> list[Curve]:
-            other = AdditiveProblem(specs, self._columns, problem.rows.y, weight)
+            other = AdditiveProblem(specs, self._columns, self._y, weight)
             near = other.solve(found.tau, lams * factor, None if rise else found, approximate=True)
             return problem.centred(near)
 

@@ -27,6 +27,8 @@ _LEFT_OVER = 0.002
 """Removing a cycle leaves about this share of it behind, which is no second cycle."""
 _DRIFT, _PREFERENCE = 0.3, 1.05
 """A whole period that ends within this much of a turn wins, unless it errs this many times more."""
+_WILD = 30.0
+"""In widths of the middle 80% of the rows about a slow trend."""
 _CELLS_PER_ROW = 8
 """Long gaps coarsen the grid rather than lengthen it."""
 
@@ -59,6 +61,9 @@ class _Search:
             self._step = float(steps[is_usual].mean())  # Months, or a clock that jitters.
         self._unit = self._step if self._axis.unit is None else 1.0
         self._slow = self._trend(len(self._x) * self._step / 8.0)
+        # Fill values would dwarf whatever a cycle saves. Drawn in, pulses are still pulses.
+        if reach := _WILD * float(np.ptp(np.quantile(self._y - self._slow, [0.1, 0.9]))):
+            self._y = self._y.clip(self._slow - reach, self._slow + reach)
 
     def try_calendar(self, cycle: Cycle) -> None:
         per_turn = round(cycle.length / self._step)

@@ -35,10 +35,22 @@ _MOST_MEMORY = 0.6
 """Correlation stronger than this shows at later lags too, however short the series."""
 _BLOCK = 10.0
 """Blocks this many times the inflation long hold nineteen twentieths of an AR(1)'s variance."""
+_REACH = 10.0
+"""Times the size of nine residuals in ten. Only a refit that chases a spike moves so far."""
 _GRID = 2000
 """What is measured along the whole curve is measured at about this many sites, or 8 a piece."""
 _PIECE_TO_LAM = 0.7
 """One order up, the lam that gives pieces as long is larger by this share of a piece's length."""
+
+
+def within_reach(y: Floats, fitted: Floats) -> Floats:
+    """y with its wildest values drawn in, which leaves the fit optimal.
+
+    Now and then a refit gives one row enough weight to pull the curve all the way to it.
+    """
+    misses = np.abs(y - fitted)
+    reach = _REACH * np.quantile(misses[misses > 0.0], 0.9) if misses.any() else 0.0
+    return y.clip(fitted - reach, fitted + reach)
 
 
 def lam_at_order(lam: float, rise: int, piece: float) -> float:

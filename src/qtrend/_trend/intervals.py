@@ -8,7 +8,7 @@ import numpy as np
 from qtrend._core.arrays import Floats
 from qtrend._core.inference import read_level
 from qtrend._core.options import MAX_ORDER
-from qtrend._select.resampling import Replicates, Scores, lam_at_order, with_sign
+from qtrend._select.resampling import Replicates, Scores, lam_at_order, with_sign, within_reach
 from qtrend._trend.curves import Curves
 from qtrend._trend.model import Form
 from qtrend._trend.pieces import Pieces
@@ -56,12 +56,13 @@ def _replicates(curves: Curves, member: int, derivative: int) -> Replicates:
     x, rows, pieces = series.x, series.rows, len(trend.spline.starts)
     scores = Scores(rows.y - trend.values[rows.site], rows.weight, trend.tau, trend.freedom)
     inflation = scores.inflation_along(rows.site, trend.freedom)
+    y = within_reach(rows.y, trend.values[rows.site])
     # The fit's own pieces have no such derivative, so the refits are of an order that has.
     order = max(form.order, derivative + 1)
     lam = lam_at_order(trend.lam, order - form.order, float(x[-1] - x[0]) / pieces)
 
     def refit(weight: Floats, factor: float) -> partial[Floats]:
-        problem = TrendProblem(x, replace(rows, weight=weight), order, form.signs)
+        problem = TrendProblem(x, replace(rows, y=y, weight=weight), order, form.signs)
         found = problem.solve(trend.tau, lam * factor, approximate=True)
         return partial(_evaluate, Pieces.of(found.spline, x), form, derivative)
 

@@ -91,7 +91,7 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
     asked = {key: value for key, value in asked.items() if value is not False}
     is_path = table_options.wants_path(options)
     _check(asked, options["tau"], is_path, plot)
-    x, lengths = options["x"], [options.get("cv_block"), *map(asked.get, ("grid_step", "horizon"))]
+    lengths = [options.get("cv_block"), *map(asked.get, ("grid_step", "horizon"))]
     series = SeriesTable(files, options, lengths)
     if is_path:
         _fit_path(series, options)
@@ -112,7 +112,7 @@ def fit(files: "Files", plot: Path | None, plot_selection: Path | None, **option
     changes = "changepoints" in asked or None
     series.plot(plot, results, changes=changes, **given(asked, *_DRAWN))
     if "save" in asked:
-        _save(asked["save"], series, x)
+        _save(asked["save"], series)
     _summarise(series, list(results.items()))
     if "outliers" in asked:
         report.say(report.count(sum(each.sum() for each in added["_outlier"].values()), "outlier"))
@@ -131,11 +131,11 @@ def _check(asked: dict[str, Any], taus: list[float], is_path: bool, plot: Path |
         raise click.UsageError("--outliers needs a band; give two levels, as in --tau 0.25,0.75")
 
 
-def _save(path: Path, series: "SeriesTable", x: list[str]) -> None:
+def _save(path: Path, series: "SeriesTable") -> None:
     """With the names by which `qtrend predict` finds the columns."""
-    many, titles = series.many, tuple(map(series.table.title, series.table.select(x)))
+    many = series.many
     for name, fits in many.items():
-        fits.x_name, fits.y_name = titles[0] if len(titles) == 1 else titles or None, name.y
+        fits.x_name, fits.y_name = series.saved_x_name, name.y
     many.by_name = series.by and series.table.title(series.by)
     (many if series.by or len(series.y) > 1 else many[series.names[0]]).save(path)
 

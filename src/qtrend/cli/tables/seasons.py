@@ -15,10 +15,8 @@ from qtrend.cli.tables.table import Column
 
 class SeasonTable(SeriesTable):
     def __init__(self, files: Files, options: dict[str, Any], lengths: Sequence[Any]) -> None:
-        x, covariates = options["x"], options.pop("covariates")
+        covariates = options.pop("covariates")
         super().__init__(files, options, lengths)
-        titles = tuple(map(self.table.title, self.table.select(x)))
-        self.saved_x_name = titles[0] if len(titles) == 1 else titles or None
         columns = {self.table.title(each): each for each in self.table.select(covariates)}
         if both := columns.keys() & self.y.keys():
             raise ValueError(f"{both.pop()!r} is in both --y and --covariates; take it out of one")

@@ -37,7 +37,9 @@ class SeriesTable:
         self.files = files
         self.table = table = files.read(Wanted(y, x, (by, weights, folds)))
         self.by, x_columns = table.column(by) if by else None, table.select(x)
-        self.x_name = " ".join(map(table.title, x_columns)) or "row"
+        titles = tuple(map(table.title, x_columns))
+        self.x_name = " ".join(titles) or "row"
+        self.saved_x_name = titles[0] if len(titles) == 1 else titles or None
         y_columns = table.select(y)
         used = table.select([*x, *filter(None, (by, weights, folds))])
         self.y: dict[str, Floats] = {}
