@@ -13,8 +13,8 @@ from qtrend._core import options
 from qtrend._core.columns import (
     Container,
     as_floats,
-    is_pandas,
     require_in_range,
+    require_index,
     require_same_rows,
 )
 from qtrend._core.request import SeveralTaus, Taus
@@ -115,14 +115,8 @@ def additive(
     if not used.any():
         raise ValueError("y has no usable value: it is empty, or missing or of weight 0 throughout")
     table = read_table(X, linear, periodic, order, monotone, used)
-    container, index = Container.of(y), table.container.index
-    paired: dict[str, Any] = {"y": y, "weights": weights}
-    for name, given in paired.items():
-        if index is not None and is_pandas(given, "Series") and not given.index.equals(index):
-            raise ValueError(
-                f"X and {name} have different indexes; align them, or pass {name}.to_numpy() to "
-                "pair them by position"
-            )
+    require_index(table.container.index, y=y, weights=weights)
+    container = Container.of(y)
     data = Data(table.specs, table.columns, values, masses, scale, container, table.is_named)
     rising = taus.argsort()
     optima = Optima.of(data, taus[rising].tolist(), read_lams(lam, table.specs, taus)[rising])

@@ -80,7 +80,7 @@ def plot_term(
         note = plots.frame_the_bulk(ax, partial, values).removeprefix("; ")
     ax.set_title(note, loc="right", fontsize="x-small", color="0.4")
     scale = f"effect on the {model.transform.name} scale" if model.transform.name else "effect"
-    plots._label(ax, spec.axis, spec.name if model.is_named else f"column {spec.name}", scale)
+    plots.label_axes(ax, spec.axis, spec.name if model.is_named else f"column {spec.name}", scale)
     if 0 < len(spec.levels) <= _MOST_LABELS:
         labels = [str(level) for level in spec.levels]
         is_long = sum(map(len, labels)) > 30

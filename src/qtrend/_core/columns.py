@@ -55,6 +55,16 @@ def checked_weights(weights: Floats, name: str = "weights", most: float = LARGES
     return weights
 
 
+def require_index(index: Any, **columns: Any) -> None:
+    """A Series among `columns` must have the `index` of X, if that has one."""
+    for name, given in columns.items():
+        if index is not None and is_pandas(given, "Series") and not index.equals(given.index):
+            raise ValueError(
+                f"X and {name} have different indexes; align them, or pass {name}.to_numpy() to "
+                "pair them by position"
+            )
+
+
 def require_same_rows(name: str, values: Any, length: int, y: Any, rows: int) -> None:
     if length != rows:
         raise ValueError(f"{name} has {length} values but y has {rows}; give one for each row of y")

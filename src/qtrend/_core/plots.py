@@ -22,7 +22,7 @@ def finish(ax: Axes, series: Series, title: str, note: str) -> Axes:
 
 def caption(ax: Axes, axis: Axis, x_name: Any, y_name: Any, title: str) -> Axes:
     ax.set_title(title, loc="left", fontsize="medium")
-    _label(ax, axis, x_name, y_name)
+    label_axes(ax, axis, x_name, y_name)
     ax.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0), frameon=False)
     return ax
 
@@ -85,7 +85,7 @@ def mark_rows(ax: Axes, x: Any, y: Floats, is_flagged: Flags) -> None:
                 ax.scatter(x[rows], np.full(rows.sum(), edge), 26, colour, marker=marker, **style)
 
 
-def _label(ax: Axes, axis: Axis, x_name: Any, y_name: Any) -> None:
+def label_axes(ax: Axes, axis: Axis, x_name: Any, y_name: Any) -> None:
     x_label = "" if x_name is None else str(x_name)
     if isinstance(axis, TimeAxis) and not axis.is_dated:
         x_label += " (seconds)"

@@ -6,7 +6,7 @@ import numpy as np
 
 from qtrend._core.arrays import Ints
 from qtrend._core.axis import NumberAxis
-from qtrend._core.columns import LARGEST, is_pandas, refuse
+from qtrend._core.columns import LARGEST, refuse, require_index
 from qtrend._core.matrix import Matrix, is_sparse, read_matrix
 from qtrend._core.series import Positions, Series, read_series
 from qtrend._lasso.solvers.design import Design, SparseDesign, row_hashes
@@ -23,13 +23,7 @@ def read_regression(
     count = matrix.values.shape[0]
     if np.ndim(y) == 1 and len(y) != count:
         raise ValueError(f"X has {count} rows but y has {len(y)}; give one row for each value of y")
-    for name, given in {"y": y, "weights": weights}.items():
-        index = matrix.container.index
-        if index is not None and is_pandas(given, "Series") and not given.index.equals(index):
-            raise ValueError(
-                f"X and {name} have different indexes; align them, or pass {name}.to_numpy() to "
-                "pair them by position"
-            )
+    require_index(matrix.container.index, y=y, weights=weights)
     keys = (row_hashes(matrix.values) >> np.uint64(2)).view(np.float64)  # All finite.
     series = read_series(y, Positions(None, NumberAxis(), keys, False), weights)
     assert series.merged_into is not None

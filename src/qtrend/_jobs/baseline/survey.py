@@ -151,5 +151,5 @@ def _cells(
         share = weights[i] / sums[2, k]
         sums[0, k] += share * (x[i] - sums[0, k])
         sums[1, k] += share * (y[i] - sums[1, k])
-        sums[3, k] = max(sums[3, k], is_anchor[i])
+        sums[3, k] = 1.0 if is_anchor[i] else sums[3, k]
     return cell, sums[0, :count], sums[1, :count], sums[2, :count], sums[3, :count]

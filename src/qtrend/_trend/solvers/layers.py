@@ -5,6 +5,8 @@ only its neighbours. With the values at the candidate knots as unknowns, the nor
 narrow envelope, level by level or along x. They lose more digits, which these orders can spare.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -45,6 +47,7 @@ class LayeredSystem(StateSystem):
         on_states = sparse.csr_array((entries.ravel(), columns.ravel(), first))
         self._state_rows, self._curve = on_states[: self._rows], curve
 
+        states: Any
         if order == 1:
             states, reach = sparse.identity(len(pieces)), np.append(begins[1:], 0)
             reach[self._ends] = len(x)
@@ -54,10 +57,10 @@ class LayeredSystem(StateSystem):
             inverse = 1.0 / (x[places[node + 1]] - x[begins])
             values = np.column_stack([np.ones(len(node)), -inverse, inverse]).ravel()
             lines = (2 * pieces[:, None] + [0, 1, 1]).ravel(), (node[:, None] + [0, 0, 1]).ravel()
-            states, reach = sparse.csr_array((values, lines)), places
+            states, reach = sparse.csr_array((values.astype(float), lines)), places
         by_level = sparse.csr_array(on_states @ states)
-        along_x = np.argsort(reach, kind="stable")
-        choices = [(by_level, slice(None)), (sparse.csr_array(by_level[:, along_x]), along_x)]
+        as_given, along_x = np.arange(len(reach)), np.argsort(reach, kind="stable")
+        choices = [(sparse.csr_array(by_level[:, each]), each) for each in (as_given, along_x)]
         self._matrix, chosen = min(choices, key=lambda each: np.square(_widths(each[0])).sum())
         self._matrix.sort_indices()
         self._to_states = sparse.csr_array(states)[:, chosen]
