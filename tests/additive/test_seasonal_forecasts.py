@@ -38,7 +38,7 @@ def test_the_manual_finds_that_co2_growth_is_accelerating(data_file, monkeypatch
     code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     monkeypatch.chdir(data_file("as-saved/co2_mm_mlo.csv").parent)
     exec(code, names := {})
-    assert len(code.splitlines()) == 5
+    assert sum(map(bool, code.splitlines())) == 5
     assert capsys.readouterr().out.strip() in page
     least_squares = 2 * np.polyfit(names["co2"].index, names["co2"], 2)[0]
     assert 0 < names["lower"] < least_squares < names["upper"]

@@ -3,6 +3,7 @@ import re
 import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ ROOT = Path(__file__).parents[2]
 DAYS = pd.date_range("2024-01-01", periods=60)
 TABLE = pd.DataFrame({"day": DAYS, "price": (1000 + 90 * wave(60)).round(2), "w": [1, 2, 3] * 20})
 COLUMNS = "--y", "price", "--x", "day"
+
+read_csv = partial(pd.read_csv, float_precision="round_trip")
 
 
 @pytest.fixture
@@ -143,7 +146,7 @@ def test_segments_and_change_points(command, file, rng):
     changes = qt.trend_filter(y, x=DAYS, order=1, lam=2).changes()
     assert list(table)[2:] == list(changes)[1:]
     assert float(table["level_after"][0]) == changes["level_after"][0]
-    pieces = pd.read_csv("pieces.tsv", sep="\t", parse_dates=["start", "end"])
+    pieces = read_csv("pieces.tsv", sep="\t", parse_dates=["start", "end"])
     expected = qt.trend_filter(y, x=DAYS, order=1, lam=2).segments()
     assert pieces.drop(columns="tau").to_dict("list") == expected.to_dict("list")
 
@@ -165,7 +168,7 @@ def test_prediction_on_a_grid(command, file, flags, grid, derivative):
     command(file, "--y", "price", *asked)
     dated = "day" in flags
     x = pd.date_range(*grid) if dated else grid
-    table = pd.read_csv("grid.csv", parse_dates=["day"] if dated else None)
+    table = read_csv("grid.csv", parse_dates=["day"] if dated else None)
     fit = qt.trend_filter(TABLE["price"], x=DAYS if dated else None, lam=2)
     assert list(table.iloc[:, 0]) == list(x)
     assert_array_equal(table.iloc[:, 1], fit.predict(x, derivative))
@@ -185,8 +188,8 @@ def test_baseline(command, file, flags, options):
     command(file, *COLUMNS, *flags.split(), "-o", "o.csv", "--plot", "b.png", name="baseline")
     weights = TABLE["w"] if "--weights" in flags else None
     expected = qt.baseline(TABLE["price"], x=DAYS, weights=weights, **options)
-    assert_array_equal(pd.read_csv("o.csv")["price_baseline"], expected.baseline)
-    assert_array_equal(pd.read_csv("o.csv")["price_corrected"], expected.corrected)
+    assert_array_equal(read_csv("o.csv")["price_baseline"], expected.baseline)
+    assert_array_equal(read_csv("o.csv")["price_corrected"], expected.corrected)
     assert imread("b.png").std() > 0.05
 
 
@@ -215,7 +218,7 @@ def test_lasso_writes_the_coefficients(command, file, regression, flags, columns
     assert_array_equal(table.loc[list(columns)], fits.coef)
     constants = [fits.intercept.tolist()] * options.get("intercept", True)
     assert table.drop(list(columns)).to_numpy().tolist() == constants
-    assert_array_equal(pd.read_csv("rows.csv")[list(table)], fits.fitted)
+    assert_array_equal(read_csv("rows.csv")[list(table)], fits.fitted)
     assert ("hold labels: 'column_1', 'name'." in output.err) == ("--x" not in flags)
 
 

@@ -78,7 +78,8 @@ def _date(text: str, zone: datetime.tzinfo | None) -> Any:
     date = pd.Timestamp(moment)
     if zone is not None and not 1 < date.year < 9999:  # Zones work on Python's dates.
         raise OverflowError(text)
-    return date if zone is None else date.tz_localize("UTC").tz_convert(zone)
+    # Given a name, pandas picks the class of zone that it gives the caller's own dates.
+    return date if zone is None else date.tz_localize("UTC").tz_convert(getattr(zone, "key", zone))
 
 
 def _zone_field(origin: Any) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from qtrend._core import saving, transform
 from qtrend._core.axis import TimeAxis
-from qtrend._core.columns import LARGEST
+from qtrend._core.columns import LARGEST, Container
 from qtrend._core.options import MAX_LEVELS, MAX_ORDER, SHAPES, read_shapes
 from qtrend._core.saved_axis import axis_fields, read_saved_axis
 from qtrend._core.saving import Fields, Record
@@ -76,7 +76,8 @@ def read_trends(record: Record) -> ManyFits:
     record.require("series", len(fits) == len(series), "named differently")
     levels = {np.asarray(fit.tau).tobytes() for fit in fits.values()}
     record.require("series", len(levels) == 1, "at the same levels")
-    many = ManyFits(fits, {}, MappingLayout({}, {}))
+    layout = MappingLayout(dict.fromkeys(fits, Container()), dict.fromkeys(fits, 0))
+    many = ManyFits(fits, {}, layout)
     many.by_name = record.label("by_name")
     return many
 

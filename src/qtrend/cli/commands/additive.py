@@ -150,7 +150,7 @@ def _curves(fits: qt.AdditiveFits, X: Any, interval: bool) -> "list[Column]":
     return [Column(name, values) for name, values in cells.items()]
 
 
-def _describe(fit: qt.AdditiveFit, term: qt.Term) -> dict[str, str]:
+def _describe(fit: "qt.AdditiveFit", term: "qt.Term") -> dict[str, str]:
     is_priced = term.name in fit.lam
     return {
         "tau": f"{fit.tau:.6g}",
