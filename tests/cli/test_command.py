@@ -3,7 +3,6 @@ import re
 import shlex
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ import pytest
 from matplotlib.image import imread
 from numpy.testing import assert_array_equal
 from problems import wave
+from saved_tables import read_csv
 
 import qtrend as qt
 
@@ -19,8 +19,6 @@ ROOT = Path(__file__).parents[2]
 DAYS = pd.date_range("2024-01-01", periods=60)
 TABLE = pd.DataFrame({"day": DAYS, "price": (1000 + 90 * wave(60)).round(2), "w": [1, 2, 3] * 20})
 COLUMNS = "--y", "price", "--x", "day"
-
-read_csv = partial(pd.read_csv, float_precision="round_trip")
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
+import pandas as pd
 from numpy.testing import assert_array_equal
 
 from qtrend.cli.tables.files import Files
@@ -182,3 +183,9 @@ def check(rng, folder):
             np.array(list(table.x), object)[kept]
         )
     return None
+
+
+def read_csv(path, **options):
+    """Before version 3, pandas misses the last bit of some numbers unless asked."""
+    exact = {"float_precision": "round_trip"} if pd.__version__.startswith("2.") else {}
+    return pd.read_csv(path, **exact, **options)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from problems import assert_certified
+from saved_tables import read_csv
 
 import qtrend as qt
 
@@ -23,7 +24,7 @@ BAND = [0.05, 0.5, 0.95]
 def test_files_fit_alike_from_python_and_the_command(data_file, command, name, y, x, order):
     path = data_file(name)
     dates = [x] if x in ("time", "timestamp") else None
-    table = pd.read_csv(path, parse_dates=dates, float_precision="round_trip")
+    table = read_csv(path, parse_dates=dates)
     fit = qt.trend_filter(table[y], x=table.get(x), order=order, tau=0.9)
     assert_certified(fit, table[y])
     output = command(path, "--y", y, *(["--x", x] if x else []), "--order", order, "--tau", 0.9)

@@ -129,7 +129,7 @@ def additive(
         report.save_panels(plot, panels)
 
 
-def _curves(fits: qt.AdditiveFits, X: Any, interval: bool) -> "list[Column]":
+def _curves(fits: "qt.AdditiveFits", X: Any, interval: bool) -> "list[Column]":
     """Each term at its categories, or at evenly spaced quantiles of its column."""
     import numpy as np
 
@@ -163,5 +163,5 @@ def _describe(fit: "qt.AdditiveFit", term: "qt.Term") -> dict[str, str]:
     }
 
 
-def _draw(fits: qt.AdditiveFits, name: Any, interval: bool, ax: "Axes") -> "Axes":
+def _draw(fits: "qt.AdditiveFits", name: Any, interval: bool, ax: "Axes") -> "Axes":
     return fits.plot(ax, terms=[name], interval=interval)[0]
