@@ -262,3 +262,14 @@ def test_long_tied_counts_agree_with_highs_alone_and_on_a_path(rng, tau):
     y = rng.poisson(1 + X[:, 0] + 0.3 * X[:, 1]).astype(float)
     for fit in qt.lasso(X, y, tau=tau, lam=20), qt.lasso_path(X, y, tau=tau, lams=[200, 5])[1]:
         assert_optimal(X, y, fit)
+
+
+def test_counts_on_a_sparse_design_take_few_steps_and_few_false_columns():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((30_000, 300), density=0.01, format="csr", rng=rng)
+    X.data = np.ceil(3 * X.data)
+    y = rng.poisson(np.exp(0.3 * (X[:, :20] @ np.resize([1.0, -1.0, 1.0], 20))))
+    fit = qt.lasso(X, y)
+    assert np.count_nonzero(fit.coef[20:]) <= 20
+    assert np.count_nonzero(fit.coef[:20]) >= 18
+    assert fit.steps < 500

@@ -5,6 +5,7 @@ the tosses shows how hard noise alone pulls on the columns, and so how many a la
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from qtrend._core import progress
 from qtrend._core.arrays import Floats
 from qtrend._lasso.problem import LinearProblem, Plane
 from qtrend._lasso.solvers.design import SparseDesign
-from qtrend._select.noise import Noise, weight_unit
+from qtrend._select.noise import Noise, dithered, resolution, weight_unit
 from qtrend._select.solve import Choice
 
 _DRAWS, _LEVEL = 256, 0.9
@@ -24,6 +25,8 @@ _FALSE_PER_TRUE, _MOST_FALSE_SHARE, _MOST_FALSE = 0.7, 0.15, 200
 benchmarks/lasso.py measures both."""
 _STRIDE, _LOOK_AHEAD = 0.87, 0.65
 """Three or four further fits look for a fall in the loss that would pass BIC's price."""
+_CROWD = 25
+"""So many new columns that do not pay are noise, and further fits would only cost more."""
 _BLOCK_ENTRIES = 2**21
 
 
@@ -31,7 +34,10 @@ def choose_default(problem: LinearProblem, tau: float) -> Choice[Plane]:
     """Start where noise lets in no column. The more real ones appear, the more it may let in."""
     lam, pulls = _noise_pulls(problem, tau)
     plane, false = problem.solve(tau, lam), 1.0 - _LEVEL
-    noise = Noise(problem.rows, 0.0)
+    step = resolution(problem.rows.y, most_spikes=0.0)
+    noise = Noise(
+        replace(problem.rows, y=dithered(problem.rows.y, step)) if step else problem.rows, step
+    )
     count = int(np.count_nonzero(problem.design.deviation))
 
     def admitting(false: float) -> float:
@@ -56,6 +62,8 @@ def choose_default(problem: LinearProblem, tau: float) -> Choice[Plane]:
         ahead = problem.solve(tau, _three_digits(_STRIDE * ahead.lam), ahead)
         fall = 2.0 * (best.loss - ahead.loss) / (scale * noise.unit)
         best = ahead if fall > price * max(ahead.freedom - best.freedom, 1) else best
+        if len(ahead.columns) > best.freedom + _CROWD:  # With ties, some stay at 0.
+            break
     return Choice([best.lam], None, [best])
 
 

@@ -43,7 +43,7 @@ class Sifting:
         self._program, self._design, self._tau, self._prices = program, program.design, tau, prices
         # A dual on the rows left out of a round, and its product with each column.
         self._outside, self._pull = np.zeros(len(program.y)), np.zeros(len(prices))
-        self._effort = 1.0
+        self._effort, self._tie = 1.0, 0.0
 
     def solve(self, vertex: Vertex, known: tuple[Floats, Floats] | None = None) -> Outcome:
         """From this vertex, for which a dual and its products with the columns may be `known`."""
@@ -67,7 +67,8 @@ class Sifting:
             self._effort *= 1.0 if count < _EASY_ROUNDS else _GROWTH
             point = self._untie(vertex, misfit) if count else point
             columns = self._choose_columns(vertex.columns, products)
-            if self._close_rows(columns):
+            # A crowd on the plane is a corner in the loss, which Newton's steps cannot see.
+            if self._close_rows(columns) > 2 * np.count_nonzero(misfit.residuals == 0.0):
                 crossed = np.count_nonzero(self._slopes(point.residuals) != dual) - len(vertex.rows)
                 if count == 0 or crossed > len(columns):
                     point = self._approach(point)
@@ -95,6 +96,7 @@ class Sifting:
     def _untie(self, vertex: Vertex, misfit: Misfit) -> _Point:
         program, residuals = self._program, misfit.residuals
         size = _JITTER * (misfit.tolerance.scale or misfit.tolerance.noise or 1.0)
+        self._tie = 100.0 * size
         if np.count_nonzero(residuals) + len(vertex.rows) >= len(residuals) and vertex.coef.all():
             # With no tie here, any jitter will do for those that lie ahead.
             moves = program.jitter * (residuals != 0.0)
@@ -134,7 +136,7 @@ class Sifting:
         new = min(
             _NEW_COLUMNS + _NEW_SHARE * len(used), 2 * paid + 0.2 * (_NEW_COLUMNS + len(used))
         )
-        count = len(used) + int(self._effort * max(new, small, 2.0))
+        count = len(used) + int(math.sqrt(self._effort) * max(new, small, 2.0))
         if 1.2 * count >= len(products):
             return np.arange(len(products))
         return np.sort(margins.argpartition(count)[:count])
@@ -157,8 +159,12 @@ class Sifting:
         ranking = distances.argsort()
         # Systematic sampling, with more chance for rows that can pull hard.
         chance = (program.weight * np.square(leverage))[ranking]
-        chance *= _THINNING * close / chance.mean() / np.arange(1.0, total + 1.0)
-        chance[:close] = 1.0
+        # A crowd of rows on the plane must not hide the nearest of those off it.
+        ranks, tied = np.arange(1.0, total + 1.0), np.count_nonzero(distances < self._tie)
+        if 2 * tied > close:
+            ranks[tied:] -= tied
+        chance *= _THINNING * close / chance.mean() / ranks
+        chance[ranks <= close] = 1.0
         is_drawn = chance >= 1.0
         is_drawn[1:] |= np.diff(np.floor((chance * ~is_drawn).cumsum())) > 0.0
         rows, stretch = ranking[is_drawn], np.maximum(1.0 / chance[is_drawn], 1.0)
