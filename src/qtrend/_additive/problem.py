@@ -28,14 +28,14 @@ class AdditiveProblem:
         y: Floats,
         weights: Floats | None = None,
     ) -> None:
-        self.specs, self._columns, self._y = list(specs), columns, y
-        self._weights = np.ones(len(y)) if weights is None else weights
-        used = np.flatnonzero(~np.isnan(y) & (self._weights > 0.0))
+        self.specs = list(specs)
+        weights = np.ones(len(y)) if weights is None else weights
+        used = np.flatnonzero(~np.isnan(y) & (weights > 0.0))
         if len(used) == 0:
             raise ValueError("y has no usable value: every row is missing or has weight 0")
         sites = [Sites.of(spec, each[used]) for spec, each in zip(specs, columns, strict=True)]
         keys = Positions(None, NumberAxis(), _ranks(sites).astype(np.float64), False)
-        series = read_series(y[used], keys, self._weights[used])
+        series = read_series(y[used], keys, weights[used])
         chosen = np.empty(len(series.rows.y), np.int64)
         chosen[series.merged_into] = np.arange(len(used))
         for term, each in enumerate(sites):
@@ -49,11 +49,6 @@ class AdditiveProblem:
         """Before any time is spent on a sample. A free term has a coefficient at every site."""
         counts = [len(s.x) if free else 1 for s, free in zip(self.sites, is_free, strict=True)]
         require_room(self.sites, counts, int(np.argmax(counts)))
-
-    def refitted(self, y: Floats | None = None, weights: Floats | None = None) -> "AdditiveProblem":
-        """With other values or weights for the caller's rows."""
-        weights = self._weights if weights is None else weights
-        return AdditiveProblem(self.specs, self._columns, self._y if y is None else y, weights)
 
     def sample(self, count: int) -> "AdditiveProblem":
         """About `count` of the merged rows, with the same total weight."""
