@@ -177,6 +177,20 @@ def test_one_long_row_does_not_outvote_rows_whose_y_is_missing(tmp_path):
         read(tmp_path / "y.txt", "1")
 
 
+@pytest.mark.parametrize(
+    ("text", "y", "values"),
+    [
+        ('2.54;7 up\nNA;"x;y"\nNA;north\n', "1", [2.54, NAN, NAN]),
+        ("NA;south\nNA;north\n2.54;7 up\n", "1", [NAN, NAN, 2.54]),
+        ("7 up;2.54\nsouth;NA\nnorth;NA\n", "2", [2.54, NAN, NAN]),
+        ("y;code\n2.5;7\n3.5;8\n4.5;9\nNA;lost\n", "y", [2.5, 3.5, 4.5, NAN]),
+        ("y;code\n2.5;7\n3.5;8\n4.5;9\n\nNA;not available\n", "y", [2.5, 3.5, 4.5]),
+    ],
+)
+def test_a_row_without_y_is_kept_whatever_its_other_cells_hold(reading, text, y, values):
+    assert_array_equal(reading(text, y).y, values)
+
+
 def test_standard_input(command, monkeypatch):
     monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=io.BytesIO(b"y\n1\n2\n")))
     assert command("-", "--y", "y", "--lam", 1, "-o", "-").out == "y,y_q0.5\n1,1.0\n2,2.0\n"

@@ -64,6 +64,8 @@ class Bottom:
             return True
         # A row cut short starts with a digit, and in a single column any word may be a bad value.
         stands_apart = is_blank(self.rows[index - 1])
+        if self.shape.has_gap(row) and not (stands_apart or self.has_x):
+            return False
         is_prose = self.shape.width > 1 and not re.match(r"[-+.]?\d", text)
         return not self.shape.values(row) and (stands_apart or is_prose)
 

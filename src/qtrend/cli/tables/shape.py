@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from qtrend.cli.tables.cells import Row, is_blank, is_missing, is_value
+from qtrend.cli.tables.cells import Row, is_blank, is_missing, is_value, split_unit
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,24 @@ class Shape:
         if not any(valued.values()):
             return cls(0, [], [], na)
         kind = max(filter(valued.get, votes), key=lambda each: (votes[each], len(valued[each])))
-        return cls(kind[0], sorted(valued[kind]), examples[kind], na)
+        shape = cls(kind[0], sorted(valued[kind]), examples[kind], na)
+        labels = shape._labels(rows)
+        return replace(shape, valued=[k for k in shape.valued if k not in labels] or shape.valued)
+
+    def _labels(self, rows: Sequence[Row]) -> list[int]:
+        """The columns that are mostly words, and only looked valued by a label such as "7 up"."""
+        rows = [row for row in rows if self.spans(row) and (self.values(row) or self.has_gap(row))]
+        labels = []
+        for k in self.valued:
+            if split_unit(self.example[k])[1]:
+                cells = [row[k] for row in rows if not is_missing(row[k], self.na)]
+                labels += [k] * (2 * sum(map(is_value, cells)) < len(cells))
+        return labels
+
+    def has_gap(self, row: Row) -> bool:
+        """Whether `row` is as wide as the data, and says with a mark that a value is missing."""
+        cells = (row[k].strip() for k in self.valued)
+        return self.spans(row) and any(cell and is_missing(cell, self.na) for cell in cells)
 
     def values(self, row: Row) -> int:
         """How many numbers and dates `row` has where the data have them."""
