@@ -139,20 +139,10 @@ class _Decomposed(_Shared):
         )
         return table.iloc[:, 0].rename(self.y_name) if self._taus is None else table
 
-    def plot(
-        self,
-        ax: "Axes | Sequence[Axes] | None" = None,
-        *,
-        terms: Sequence[Any] | None = None,
-        interval: bool = False,
-    ) -> "list[Axes]":
-        """Draw a panel for each term, or for those named in `terms`. `ax` has one for each.
-
-        The trend is drawn over the data, and each other term over its partial residuals.
-        """
+    def _draw(self, indexes: list[int], axes: "list[Axes] | None", interval: bool) -> "list[Axes]":
         from qtrend._additive.season_plots import plot_decomposition
 
-        return plot_decomposition(self._seasons, sorted(self._members), terms, ax, interval)
+        return plot_decomposition(self._seasons, sorted(self._members), indexes, axes, interval)
 
     def save(self, path: saving.FilePath) -> None:
         """Write the model, without the rows, as JSON that `qtrend.load` reads."""

@@ -160,11 +160,17 @@ class _Shared(_Member):
     ) -> "list[Axes]":
         """Draw a panel for each term, or for those named in `terms`. `ax` has one for each.
 
-        The points are partial residuals: y less the intercept and the other terms.
+        The points are partial residuals: y less the intercept and the other terms. The trend of a
+        decomposition is drawn over the data.
         """
+        from qtrend._additive.plots import read_panels
+
+        return self._draw(*read_panels(self._model.specs, terms, ax), interval)
+
+    def _draw(self, indexes: list[int], axes: "list[Axes] | None", interval: bool) -> "list[Axes]":
         from qtrend._additive.plots import plot_terms
 
-        return plot_terms(self._source, sorted(self._members), terms, ax, interval)
+        return plot_terms(self._source, sorted(self._members), indexes, axes, interval)
 
     def save(self, path: saving.FilePath) -> None:
         """Write the model, without the rows, as JSON that `qtrend.load` reads."""

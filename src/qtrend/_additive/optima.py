@@ -1,7 +1,7 @@
 """The optima of one call, with the data that they were fitted to."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -60,19 +60,6 @@ class Optima:
             )
 
         return cls(data, problem, in_threads(solve, range(len(taus))))
-
-    def refit(
-        self, y: Floats | None = None, weights: Floats | None = None, approximate: bool = False
-    ) -> "Optima":
-        """The same levels at the same lams, with other values or weights for the caller's rows."""
-        data = replace(
-            self.data,
-            y=self.data.y if y is None else y,
-            weights=self.data.weights if weights is None else weights,
-        )
-        problem = data.pose()
-        sums = [problem.solve(old.tau, old.lams, old, approximate) for old in self.sums]
-        return Optima(data, problem, sums)
 
     @cached_property
     def model(self) -> AdditiveModel:

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 
 from qtrend._additive.model import AdditiveModel
 from qtrend._additive.optima import Optima
-from qtrend._additive.table import by_column
 from qtrend._additive.terms import Curve, Spec
 from qtrend._core import plots, saving
 from qtrend._core.arrays import Floats
@@ -16,27 +15,36 @@ from qtrend._core.arrays import Floats
 _MOST_POINTS, _MOST_LABELS, _MOST_PANELS, _GRID = 4000, 30, 48, 400
 
 
+def read_panels(
+    specs: Sequence[Spec], names: Sequence[Any] | None, axes: Any
+) -> tuple[list[int], list[Axes] | None]:
+    """The terms to draw, and the caller's axes for them."""
+    known = [spec.name for spec in specs]
+    names = known if names is None else [names] if isinstance(names, str) else list(names)
+    if absent := [name for name in names if name not in known]:
+        listed = ", ".join(map(repr, known[:12])) + "…" * (len(known) > 12)
+        raise ValueError(f"terms names {absent[0]!r}, which is no term of the fit; give {listed}")
+    if not names or (axes is None and len(names) > _MOST_PANELS):
+        raise ValueError(f"there are {len(names)} terms to draw; name 1 to {_MOST_PANELS} in terms")
+    panels = None if axes is None else list(np.ravel(axes))[: len(names)]
+    if panels is not None and len(panels) < len(names):
+        raise ValueError(f"ax has {len(panels)} axes for {len(names)} terms; give one for each")
+    return [known.index(name) for name in names], panels
+
+
 def plot_terms(
     source: Optima | AdditiveModel,
     members: list[int],
-    names: Sequence[Any] | None,
-    axes: Any,
+    indexes: list[int],
+    axes: list[Axes] | None,
     interval: bool,
 ) -> list[Axes]:
-    model = source.model if isinstance(source, Optima) else source
-    known = [spec.name for spec in model.specs]
-    names = known if names is None else [names] if isinstance(names, str) else list(names)
-    by_column("terms", dict.fromkeys(names), known)
-    if axes is None and not 0 < len(names) <= _MOST_PANELS:
-        raise ValueError(f"there are {len(names)} terms to draw; name 1 to {_MOST_PANELS} in terms")
-    panels = _new_panels(len(names)) if axes is None else list(np.ravel(axes))
-    if len(panels) < len(names):
-        raise ValueError(f"ax has {len(panels)} axes for {len(names)} terms; give one for each")
-    for name, ax in zip(names, panels, strict=False):
-        plot_term(source, members, known.index(name), ax, interval)
+    panels = axes or _new_panels(len(indexes))
+    for index, ax in zip(indexes, panels, strict=True):
+        plot_term(source, members, index, ax, interval)
     if len(members) > 1:
         panels[0].legend(frameon=False, fontsize="small")
-    return panels[: len(names)]
+    return panels
 
 
 def _new_panels(count: int) -> list[Axes]:

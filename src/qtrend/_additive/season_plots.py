@@ -2,7 +2,6 @@
 
 import calendar
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,22 +15,19 @@ from qtrend._additive.seasons import Seasons
 from qtrend._core import plots
 from qtrend._core.axis import Axis
 
-_GRID, _MOST_PANELS = 1000, 48
+_GRID = 1000
 _UNITS = {"days": DAY, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0}
 
 
 def plot_decomposition(
-    seasons: Seasons, members: list[int], names: Sequence[Any] | None, axes: Any, interval: bool
+    seasons: Seasons,
+    members: list[int],
+    indexes: list[int],
+    axes: list[Axes] | None,
+    interval: bool,
 ) -> list[Axes]:
-    known = [spec.name for spec in seasons.model.specs]
-    names = known if names is None else [names] if isinstance(names, str) else list(names)
-    if not 0 < len(names) <= _MOST_PANELS or any(name not in known for name in names):
-        raise ValueError(f"terms is {names!r}; name 1 to {_MOST_PANELS} of {known!r}")
-    panels = _new_panels(len(names)) if axes is None else list(np.ravel(axes))
-    if len(panels) < len(names):
-        raise ValueError(f"ax has {len(panels)} axes for {len(names)} terms; give one for each")
-    pairs = zip(names, panels, strict=False)
-    return [plot_panel(seasons, members, known.index(name), ax, interval) for name, ax in pairs]
+    pairs = zip(indexes, axes or _new_panels(len(indexes)), strict=True)
+    return [plot_panel(seasons, members, index, ax, interval) for index, ax in pairs]
 
 
 def plot_panel(
