@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import qtrend as qt
 
@@ -241,3 +242,32 @@ def test_the_command_with_gaps_and_errors(data, command, tmp_path):
     summary, terms = pd.read_csv(tmp_path / "s.csv"), pd.read_csv(tmp_path / "t.csv")
     assert summary.term.tolist() == ["site[north]", "site[west]", "dose"]
     assert (terms["effect_q0.5_lower"] <= terms["effect_q0.5_upper"]).all()
+
+
+@pytest.mark.parametrize(("tau", "quantile"), [(0.5, 0.0), (0.9, 1.28)])
+def test_a_term_in_time_does_not_follow_correlated_noise(rng, tau, quantile):
+    time, x = np.arange(3000), rng.random(3000)
+    truth = 1.5 * np.sin(time / 430) + np.cos(5 * x)
+    y = truth + lfilter([0.6], [1, -0.8], rng.normal(size=3000))
+    rows = rng.permutation(3000)
+    fit = qt.additive({"time": time[rows], "x": x[rows]}, y[rows], tau=tau)
+    assert len(fit.terms["time"].knots) < 30
+    assert np.mean((fit.fitted - truth[rows] - quantile) ** 2) < 0.15  # The noise's variance is 1.
+
+
+def test_a_fast_wave_is_not_taken_for_correlated_noise(rng):
+    time, x = np.arange(3000), rng.random(3000)
+    truth = np.sin(time / 10) + x
+    fit = qt.additive(np.c_[time, x], truth + 0.3 * rng.normal(size=3000))
+    assert np.mean((fit.fitted - truth) ** 2) < 0.03
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_no_term_reaches_for_a_fill_value(rng, order):
+    x = np.sort(rng.lognormal(0, 1, 300))
+    truth = np.sin(3 * np.log(x))
+    y = truth + 1e-3 * rng.normal(size=300)
+    y[[40, 290]] = 9.97e36, -1e15
+    fit = qt.additive(x, y, order=order)
+    assert np.abs(fit.fitted).max() < 3
+    assert np.median(np.abs(fit.fitted - truth)) < 0.05

@@ -6,15 +6,17 @@ its degrees of freedom over its roughness, in the units of the loss.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 
 from qtrend._additive.problem import AdditiveProblem
+from qtrend._additive.safeguards import Opinion, above_fill_values, second_opinions
 from qtrend._additive.solvers.basis import Basis
 from qtrend._additive.solvers.layout import Layout
 from qtrend._additive.solvers.sites import Indices, Sites
-from qtrend._additive.terms import Spec
+from qtrend._additive.terms import Curve, Spec
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import at, kernel
 from qtrend._core.series import usual_step
@@ -28,8 +30,12 @@ _LEAST_DAMPING = 0.55
 """Reweighted least squares descends with any step under twice its own."""
 _SPARE_FREEDOM = 0.5
 """Added to a term's, so that one which is all but straight gets a lam that keeps it so."""
-_CROWDED, _REFINING, _MOST_COEFFICIENTS = 0.6, 2.5, 600
+_CROWDED, _REFINING, _MOST_COEFFICIENTS = 0.6, 2.5, 800
 """A term that uses this share of its grid gets a finer one, while the model stays this small."""
+_LEAST_ROOM = 0.5
+"""A grid that could grow by less than this share is not worth another pass."""
+_BLIND = 8.0
+"""The two rules seldom differ by this factor, unless even the finest grid missed a feature."""
 _MOST_PRODUCTS, _LEAST_SAMPLE = 4e7, 20_000
 """Rows times the square of their entries: beyond about a second of work, a sample is used."""
 
@@ -37,12 +43,37 @@ _MOST_PRODUCTS, _LEAST_SAMPLE = 4e7, 20_000
 def choose_lams(problem: AdditiveProblem, tau: float, lams: Floats) -> Floats:
     """`lams` with each NaN replaced by a choice."""
     lams = np.where([spec.kind == "smooth" for spec in problem.specs], lams, 0.0)
-    if not np.isnan(lams).any():
+    is_free = np.isnan(lams)
+    if not is_free.any():
         return lams
-    unit, orders = weight_unit(problem.rows.weight)[0], np.array([s.order for s in problem.sites])
+    passes = _most_likely(problem, tau, lams, {})
+    chosen, coarse = next(passes)
+    opinions = second_opinions(problem, tau, coarse, is_free & (chosen < math.inf))
+    if opinions:
+        given = lams.copy()
+        for term, opinion in opinions.items():
+            if opinion.is_correlated and opinion.lam > chosen[term]:
+                given[term] = opinion.lam
+        passes = _most_likely(problem, tau, given, opinions)
+    chosen = [chosen, *(each for each, _ in passes)][-1]
+    for term, opinion in opinions.items():
+        if opinion.lam < chosen[term] / _BLIND or (
+            opinion.is_correlated and opinion.lam > chosen[term]
+        ):
+            chosen[term] = max(opinion.lam, _least_lam(problem, term, tau))
+    chosen = above_fill_values(problem, tau, chosen, is_free)
     # Choices are rounded in these units, so that copies of a column tie exactly: a near tie is the
     # hardest problem to solve.
-    units = problem.weight * np.array([s.span for s in problem.sites]) ** (orders - 1)
+    units = np.array([problem.weight * s.span ** (s.order - 1) for s in problem.sites])[is_free]
+    lams[is_free] = units * np.exp2(np.round(32.0 * np.log2(chosen[is_free] / units)) / 32.0)
+    return lams
+
+
+def _most_likely(
+    problem: AdditiveProblem, tau: float, lams: Floats, opinions: dict[int, Opinion]
+) -> Iterator[tuple[Floats, list[Curve]]]:
+    """The lams for independent rows, and the smooth terms, on ever finer grids while they help."""
+    unit, orders = weight_unit(problem.rows.weight)[0], np.array([s.order for s in problem.sites])
     most, thinning = max(_MOST_PRODUCTS // orders.sum() ** 2, _LEAST_SAMPLE), 1.0
     if len(problem.rows.y) > 1.5 * most:
         thinning = max(problem.weight / most / unit, 1.0)
@@ -50,18 +81,22 @@ def choose_lams(problem: AdditiveProblem, tau: float, lams: Floats) -> Floats:
     # The best lam grows as the rows to the power 1/(2·order+1), and a sample's rows are heavier.
     growth, unit = thinning ** (2.0 * orders / (2.0 * orders + 1.0)), unit * thinning
     counts = np.full(len(lams), np.clip(0.9 * (problem.weight / unit) ** 0.4, 6.0, 100.0))
+    for term, opinion in opinions.items():  # A grid that is blind to a wave is not crowded by it.
+        fine = min(_REFINING * opinion.knots, _MOST_COEFFICIENTS / (len(opinions) + 1))
+        counts[term] = max(counts[term], fine)
     while True:
         model = _Smooth(problem, lams * growth, counts.astype(np.int64))
-        model.settle(tau, unit)
-        crowded = [each.term for each in model.penalties if each.is_crowded]
-        if not crowded or model.layout.count > _MOST_COEFFICIENTS:
-            break
-        counts[crowded] *= _REFINING
-    chosen = np.full(len(lams), math.inf)
-    for each in model.penalties:
-        chosen[each.term] = max(each.lam, _least_lam(problem, each.term, tau))
-    chosen = units * np.exp2(np.round(32.0 * np.log2(chosen / growth / units)) / 32.0)
-    return np.where(np.isnan(lams), chosen, lams)
+        curves, chosen, crowded = model.settle(tau, unit), np.full(len(lams), math.inf), []
+        for each in model.penalties:
+            term = each.term
+            chosen[term] = max(each.lam, _least_lam(problem, term, tau))
+            if each.is_crowded and counts[term] < np.ptp(problem.sites[term].jump_range):
+                crowded.append(term)
+        yield np.where(np.isnan(lams), chosen / growth, lams), curves
+        room = (_MOST_COEFFICIENTS - model.layout.count) / max(counts[crowded].sum(), 1.0)
+        if not crowded or room < _LEAST_ROOM:
+            return
+        counts[crowded] *= min(_REFINING, 1.0 + room)
 
 
 def _least_lam(problem: AdditiveProblem, term: int, tau: float) -> float:
@@ -79,7 +114,6 @@ class _Penalty:
     def __init__(self, term: int, basis: Basis, span: slice, given: float) -> None:
         self.term, self.span, self._given, sites = term, span, given, basis.sites
         self._rank = len(basis.knots) - bool(sites.period)
-        self._is_coarse = len(basis.knots) < sites.jump_range[1] - sites.jump_range[0]
         columns, values = basis.jump_rows()
         self._jumps = np.zeros((len(values), basis.count))
         np.add.at(self._jumps, (np.arange(len(values))[:, None], columns), values)
@@ -92,7 +126,7 @@ class _Penalty:
 
     @property
     def is_crowded(self) -> bool:
-        return self._is_coarse and self._rank - self.lost > _CROWDED * self._rank
+        return self._rank - self.lost > _CROWDED * self._rank
 
     def update(self, coef: Floats, dispersion: float, quantile_dispersion: float) -> None:
         """A dispersion is twice what a free parameter gains on noise, in each of the losses."""
@@ -141,8 +175,8 @@ class _Smooth:
             if basis.sites.spec.kind == "smooth" and len(basis.knots) > bool(basis.sites.period)
         ]
 
-    def settle(self, tau: float, unit: float) -> None:
-        """`unit` is the weight of one observation."""
+    def settle(self, tau: float, unit: float) -> list[Curve]:
+        """The terms, up to a constant. `unit` is the weight of one observation."""
         problem, split, coef = self._problem, self._split, np.zeros(self.layout.count)
         y, weight, total = problem.design.centred, problem.rows.weight, problem.weight
         scale = max(problem.design.spread, float(np.median(np.abs(y))))
@@ -159,6 +193,8 @@ class _Smooth:
                 density = damping * secant * max(1.0 - freedom * unit / total, 0.1) / unit
                 for each in self.penalties:
                     each.update(coef[split:], square / density, tau * (1.0 - tau) / density)
+        pairs = zip(self.layout.bases[:-1], self.layout.spans[:-1], strict=True)
+        return [basis.curve(coef[span]) for basis, span in pairs]
 
     def _advance(self, coef: Floats, cross: Floats, diagonal: Floats, force: Floats) -> None:
         """One Newton step. It also finds the freedom that each penalty takes away."""
