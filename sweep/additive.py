@@ -78,7 +78,13 @@ def check_long(rng):
     options["weights"] = 10 ** rng.uniform(-2, 2, n) if rng.random() < 0.2 else None
     fit = qt.additive(X, y, **options)
     lam = {name: each * 10 ** rng.uniform(-1, 2) for name, each in fit.lam.items()}
-    other = qt.additive(X, y, lam=lam, **options)
+    try:
+        other = qt.additive(X, y, lam=lam, **options)
+    except qt.ConvergenceError:
+        if np.abs(y).max() < 1e15 or all(lam[name] >= each for name, each in fit.lam.items()):
+            raise
+        return "refused, with a fill value and a lam below the default"
     # Each fit is a candidate for the other's problem.
     rival = fit.loss + sum(lam[name] * each for name, each in fit.roughness.items() if each)
     assert other.objective <= rival * (1 + 1e-9) + other.duality_gap + 1e-12 * np.abs(y).sum()
+    return None

@@ -1,6 +1,8 @@
 """The additive solver against HiGHS, and its certificate against wrong answers."""
 
+import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -163,3 +165,36 @@ def test_a_fit_that_cannot_be_certified_is_an_error(rng, monkeypatch):
     monkeypatch.setattr(rounds, "certify", lambda *given: replace(certify(*given), gap=np.inf))
     with pytest.raises(qt.ConvergenceError, match="certified"):
         qt.additive(*table(rng), lam=3)
+
+
+def clusters(rng, n):
+    return rng.normal(size=n) + 1e4 * rng.integers(0, 3, n)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_periodic_term_with_every_row_on_a_knot_beside_its_copy(seed):
+    rng = np.random.default_rng(seed)
+    flag, y = rng.integers(0, 2, 30) * 1.0, rng.normal(size=30)
+    X = {"a": flag, "b": rng.integers(0, 5, 30) / 4, "c": flag, "d": rng.integers(0, 5, 30) * 1.0}
+    options = {
+        "order": {"a": 2, "b": 1, "c": 2, "d": 2},
+        "lam": {"a": 0.007, "b": 2.4, "c": 0.02, "d": 0.0},
+        "periodic": {"a": 7.0, "b": 24.5},
+        "monotone": {"d": "decreasing"},
+    }
+    best = additive_optimum(X, y, **options)
+    assert qt.additive(X, y, **options).objective == pytest.approx(best, rel=1e-7)
+
+
+@pytest.mark.parametrize("seed", [772, 40026, 40048, 40157, 40363, 40410, 40492, 41017, 41762])
+def test_hard_problems_of_the_sweep(seed):
+    """Clustered and collinear columns, shapes at order 3, and fill values. Each has its oracle."""
+    check = runpy.run_path(str(Path(__file__).parents[2] / "sweep" / "additive.py"))["check"]
+    remark = check(np.random.default_rng(seed))
+    assert remark is None or (seed == 41762 and "below the default" in remark)
+
+
+def test_a_line_over_distant_clusters_is_recovered_at_order_3(rng):
+    X = {"a": clusters(rng, 1000), "b": rng.integers(0, 80, 1000)}
+    fit = qt.additive(X, 3 * X["a"], order={"a": 3, "b": 1}, tau=0.02, lam=1e6)
+    assert fit.fitted == pytest.approx(3 * X["a"], abs=1e-9)

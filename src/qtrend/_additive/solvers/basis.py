@@ -8,7 +8,7 @@ import numpy as np
 
 from qtrend._additive.solvers.sites import Indices, Sites, position
 from qtrend._additive.terms import Curve
-from qtrend._core.arrays import Flags, Floats, Ints
+from qtrend._core.arrays import EPSILON, Flags, Floats, Ints
 from qtrend._core.compiled import at, kernel
 from qtrend._trend.pieces import Pieces
 
@@ -186,5 +186,7 @@ def fill_rows(
             value = taylor[piece, 0, c]
             if order > 1:
                 bend = 0.5 * offset * taylor[piece, 2, c] if order == 3 else 0.0
-                value += offset * (taylor[piece, 1, c] + bend)
+                rise = offset * (taylor[piece, 1, c] + bend)
+                # Where a spline ends, its rounding would leak a huge coefficient into the next row.
+                value = value + rise if abs(value + rise) > 4.0 * EPSILON * abs(rise) else 0.0
             columns[i, at(place + c)], values[i, at(place + c)] = mixed[piece, c], value

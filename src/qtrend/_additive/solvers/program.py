@@ -83,7 +83,9 @@ class Program:
         self.system.product(coef, values)
         start = hinges[0] - values
         distances = np.sort(np.abs(start[: len(self.rows) : len(self.rows) // 255 + 1]))
-        mu = self.unit * _FIRST_GAP * max(float(distances[len(distances) * 3 // 4]), 0.03 * scale)
+        # Where most rows tie on the curve, the few that do not must set the first gap.
+        most, nearly_all = (float(distances[int(len(distances) * each)]) for each in (0.75, 0.98))
+        mu = self.unit * _FIRST_GAP * max(most, 0.03 * scale, min(0.1 * nearly_all, design.spread))
         self.method = InteriorPoint(self.system, start, hinges[1:3], hinges[3], mu)
 
     def _table(self, counts: list[Floats]) -> Ints:

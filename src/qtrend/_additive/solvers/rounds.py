@@ -18,7 +18,9 @@ from qtrend._core.errors import ConvergenceError
 from qtrend._core.losses import check_loss
 from qtrend._trend.pieces import Pieces
 
-_MOST_ROUNDS, _MOST_FAILURES = 100, 8
+_MOST_ROUNDS, _MOST_FAILURES, _MOST_STALLS = 100, 8, 3
+_STALL = 1e6
+"""A solve that ends this far above its target has run out of digits."""
 _ROUGH, _APPROXIMATE, _EXACT = 3e-4, 1e-5, 1e-11
 """Mean gaps of a hinge, in residual scales. The first is enough to show which knots are missing."""
 _OVER_ROUNDING = 100.0
@@ -30,8 +32,9 @@ _GROSS = 1.05
 _IDLE, _MOST_DROPS = 0.1, 2
 """A candidate whose dual is this far under lam is dropped, and a nearer one as the rounds settle.
 One that keeps coming back stays, so that they end."""
-_THRIFTY_ROUNDS = 14
-"""More are needed only where ties leave the dual free, and then dropping prolongs the search."""
+_THRIFTY_ROUNDS, _SETBACK = 14, 0.3
+"""Where ties leave the dual free, dropping prolongs the search. More rounds than this show that,
+and so does an excess that rises again beyond this."""
 _FIRST_REACH, _REACH = 4.0, 1.5
 """See `near.quotas`: after a fit to other rows or lams, and after a round on these."""
 _SAME = 1e-11
@@ -51,7 +54,7 @@ def solve(
     for _ in range(_MOST_ROUNDS):
         if found := search.round():
             return found
-        if search.failures == _MOST_FAILURES:
+        if search.failures == _MOST_FAILURES or search.stalls >= _MOST_STALLS:
             break
     raise ConvergenceError(
         f"no additive fit at tau={tau:g} could be certified in double precision; lower the order, "
@@ -74,8 +77,8 @@ class _Search:
         self._dropped = [np.zeros(len(sites.x), np.int8) for sites in design.sites]
         self._kept = np.zeros(len(design.rows.y), np.bool_)
         self._reach, self._caution = _FIRST_REACH if start else 0.0, 1.0
-        self._steps = self._rounds = self.failures = 0
-        self._excess = math.inf
+        self._steps = self._rounds = self.failures = self.stalls = 0
+        self._excess, self._is_thrifty = math.inf, True
 
     def _move_to(self, curves: list[Curve]) -> None:
         design = self._design
@@ -86,38 +89,49 @@ class _Search:
         tolerance = design.tolerance(self._fitted)
         self._scale, self._rounding = tolerance.scale, tolerance.noise
 
-    def round(self) -> Sum | None:
-        design = self._design
-        bases = list(map(_basis, design.sites, self._knots, self._needless))
-        program = Program(
-            design,
+    def _pose(self, bases: list[Basis], reach: float) -> Program:
+        return Program(
+            self._design,
             self._tau,
             self._lams,
             bases,
             self._curves,
             self._residuals,
             self._scale,
-            self._reach * self._caution,
+            reach * self._caution,
             self._kept,
         )
+
+    def _minimise(self, program: Program, target: float) -> None:
+        before, least = program.method.steps, _OVER_ROUNDING * self._rounding * 0.1**self.failures
+        program.method.minimise(gap := program.unit * max(target * self._scale, least))
+        self.stalls += target > _EXACT and program.method.mu > _STALL * gap
+        self._steps += program.method.steps - before
+
+    def round(self) -> Sum | None:
+        bases = list(map(_basis, self._design.sites, self._knots, self._needless))
+        program = self._pose(bases, self._reach)
         method, self._reach = program.method, _REACH
         self._rounds += 1
         last = _APPROXIMATE if self._is_approximate else _EXACT * 0.1 ** (self.failures % 4)
         rough = _ROUGH * min(self._excess, 1.0)
         for target in (rough, last) if rough > 100.0 * last else (last,):
-            before = method.steps
-            least = _OVER_ROUNDING * self._rounding * 0.1**self.failures
-            method.minimise(program.unit * max(target * self._scale, least))
-            self._steps += method.steps - before
-            self._move_to(program.curves(program.system.coef))
+            before = math.inf
+            while self._scale < 0.3 * before:  # A target is relative to residuals that it shrinks.
+                before = self._scale
+                self._minimise(program, target)
+                self._move_to(program.curves(program.system.coef))
             if self._add_missing(program, method.duals(), target):
                 return None
         found = self._finish(program)
-        self.failures += found is None
+        if found is None:  # Along a nearly flat valley, the rows left out press too gently to show.
+            self.failures, self._caution = self.failures + 1, 3.0 * self._caution
         return found
 
-    def _add_missing(self, program: Program, duals: Floats, target: float) -> bool:
-        """Whether any knot or row was. Nothing changes if none is."""
+    def _add_missing(
+        self, program: Program, duals: Floats, target: float, is_forced: bool = False
+    ) -> bool:
+        """Whether any knot or row was. Only then, or if forced, are idle knots dropped."""
         design, dual = self._design, program.dual(duals)
         is_wrong = np.zeros(len(self._kept), np.bool_)
         if len(program.rows) < len(is_wrong):
@@ -125,7 +139,8 @@ class _Search:
             is_wrong[program.rows] = False
         wrong, is_pressed = np.count_nonzero(is_wrong), program.is_pressed(duals)
         slack = min(max(math.sqrt(target), 3.0 * self._excess), _IDLE)
-        least, self._excess = _SLIGHT if self._is_approximate else _NEGLIGIBLE, 0.0
+        before, least = self._excess, _SLIGHT if self._is_approximate else _NEGLIGIBLE
+        self._excess = 0.0
         knots, dropped = list(self._knots), {}
         for term, (sites, lam) in enumerate(zip(design.sites, self._lams, strict=True)):
             if 0.0 < lam < math.inf:
@@ -133,7 +148,7 @@ class _Search:
                 v[self._needless[term]] = 0.0
                 # Under a shape, a candidate with an idle jump may be what holds a slope.
                 is_held = sites.spec.sign and sites.order > 1
-                idle = 0.0 if is_held or self._rounds > _THRIFTY_ROUNDS else 1.0 - slack
+                idle = 0.0 if is_held or not (self._is_thrifty or is_forced) else 1.0 - slack
                 knots[term], dropped[term], excess = _renew(
                     sites.x,
                     program.bases[term].nodes,
@@ -144,8 +159,9 @@ class _Search:
                     1.0 + least,
                 )
                 self._excess = max(self._excess, excess)
+        self._is_thrifty &= self._excess <= max(before, _SETBACK) and self._rounds < _THRIFTY_ROUNDS
         tolerated = 0.02 * len(program.rows) if self._is_approximate else 0
-        if not (self._excess or is_pressed or wrong > tolerated):
+        if not (is_forced or self._excess or is_pressed or wrong > tolerated):
             return False
         self._knots = knots
         for term, gone in dropped.items():
@@ -174,8 +190,8 @@ class _Search:
                 verdict = certify(design, self._tau, self._asked, curves, program.dual(duals))
                 if verdict.is_optimal:
                     return replace(found, curves=curves, loss=verdict.loss, gap=verdict.gap)
-        if self.failures:
-            self._add_missing(program, final, _EXACT)
+        # Idle knots between close sites are the main source of rounding.
+        self._add_missing(program, final if self.failures else present, _EXACT, is_forced=True)
         return None
 
     def _candidates(
@@ -184,17 +200,27 @@ class _Search:
         """Those with the fewest knots first. Ties can leave a jump undecided, at about a half."""
         for sure in 0.3, 0.9, 0.9999:
             yield _without_closed(program, limit, shrinkage > sure)
+        # Closing a jump between distant sites moves the curve, so the rest are solved for again.
+        fewer = self._pose(_open_bases(program, shrinkage > 0.9), _REACH)
+        self._minimise(fewer, _EXACT * 0.1 ** (self.failures % 4))
+        fewer.method.shrinkage()
+        yield fewer.curves(fewer.system.coef + fewer.system.steps)
         if self.failures:
             yield from (limit, self._curves)
 
 
-def _without_closed(program: Program, curves: list[Curve], is_closed: Flags) -> list[Curve]:
-    result, closed = [], is_closed.astype(np.float64)
-    for term, (basis, curve) in enumerate(zip(program.bases, curves, strict=True)):
+def _open_bases(program: Program, is_closed: Flags) -> list[Basis]:
+    bases, closed = [], is_closed.astype(np.float64)
+    for term, basis in enumerate(program.bases):
         knots = basis.knots[program.at_knots(term, closed) == 0.0]
-        fewer = Basis(basis.sites, knots if len(knots) or not curve.period else basis.knots[:1])
-        result.append(fewer.curve(fewer.through(curve)))
-    return result
+        is_cut = len(knots) or not basis.sites.period
+        bases.append(Basis(basis.sites, knots if is_cut else basis.knots[:1]))
+    return bases
+
+
+def _without_closed(program: Program, curves: list[Curve], is_closed: Flags) -> list[Curve]:
+    pairs = zip(_open_bases(program, is_closed), curves, strict=True)
+    return [basis.curve(basis.through(curve)) for basis, curve in pairs]
 
 
 def _in_effect(sites: Sites, lam: float, weight: float) -> float:

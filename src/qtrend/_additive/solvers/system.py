@@ -200,7 +200,8 @@ def _factor_terms(
         first, count, order = term[FIRST], term[COUNT], term[ORDER]
         heaviest = 0.0
         for k in range(first, first + count):
-            heaviest = max(heaviest, grams[k, 0, 0])
+            for a in range(order):  # A row on a knot has nothing in its piece's first entry.
+                heaviest = max(heaviest, grams[k, a, a])
         for k in range(first, first + count):
             gram = grams[k]
             for a in range(order):
