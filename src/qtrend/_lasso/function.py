@@ -7,12 +7,11 @@ from numpy.typing import ArrayLike
 
 from qtrend._core import options
 from qtrend._core.parallel import in_threads
-from qtrend._core.problem import Rows
 from qtrend._core.request import Penalty, Request, Rule, SeveralTaus, Taus
 from qtrend._lasso.fit import LassoFit, LassoFits, LassoPath, Layout
 from qtrend._lasso.pivot import choose_default
 from qtrend._lasso.problem import LinearProblem, Plane
-from qtrend._lasso.rows import read_regression
+from qtrend._lasso.rows import in_unit_free_order, read_regression
 from qtrend._select.folds import row_folds
 from qtrend._select.path import solve_path
 from qtrend._select.rules import choose_lams
@@ -156,13 +155,12 @@ def _prepare(
     if not isinstance(standardize, bool | np.bool_ | None):
         raise ValueError(f"standardize is {standardize!r}; give True, False or None")
     standardize = is_chosen if standardize is None else bool(standardize)
-    matrix, series, chosen, design = read_regression(X, y, weights, intercept)
+    matrix, series, rows, chosen, design = read_regression(X, y, weights, intercept)
     layout = Layout(series.y, series.container, matrix.names, design.count, standardize)
-    rows, costs = series.rows, np.ones(design.count)
+    costs = np.ones(design.count)
     if standardize:
         deviations = design.standard_deviations(chosen, rows.weight)
         costs = np.where(deviations > 0.0, deviations, 1.0)
     if standardize and is_chosen:  # A rule's coins and folds follow the order of the rows.
-        order = np.lexsort((rows.y, design.unit_free_key(chosen, rows.weight, costs)))
-        chosen, rows = chosen[order], Rows(rows.y[order], rows.weight[order], np.arange(len(order)))
+        rows, chosen = in_unit_free_order(design, rows, chosen, costs)
     return layout, LinearProblem(design, chosen, rows, costs)

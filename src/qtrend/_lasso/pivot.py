@@ -46,7 +46,7 @@ def choose_default(problem: LinearProblem, tau: float) -> Choice[Plane]:
         return _three_digits(pulls[min(rank, len(pulls) - 1)])
 
     def used(plane: Plane) -> int:
-        return len(problem.coefficients(plane)[0])
+        return len(plane.used)
 
     while used(plane):
         true = max(used(plane) - false, 1.0)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypedDict
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from qtrend._core.errors import ConvergenceError
 from qtrend._core.losses import check_loss
 from qtrend._core.problem import Problem, Rows, Solution
 from qtrend._lasso.solvers.design import Design
-from qtrend._lasso.solvers.regression import Regression, Vertex
+from qtrend._lasso.solvers.regression import Regression, Vertex, snap
 from qtrend._lasso.solvers.sifting import Sifting
 
 _MANY_ROWS, _DITHER = 3000, 0.1
@@ -23,8 +24,22 @@ class Plane(Solution):
     columns: Ints
     coef: Floats
     """On these `columns` of the design, in its units, for y less the problem's level."""
+    used: Ints
+    used_coef: Floats
+    """The columns of X that are in use, and their coefficients in the caller's units."""
     vertex: Vertex | None = None
     """To start another solve from."""
+    dithered: Vertex | None = None
+    """The same for the dithered problem, if that was solved first."""
+
+
+class _Measured(TypedDict):
+    roughness: float
+    freedom: int
+    columns: Ints
+    coef: Floats
+    used: Ints
+    used_coef: Floats
 
 
 class LinearProblem(Problem[Plane]):
@@ -40,11 +55,9 @@ class LinearProblem(Problem[Plane]):
         self.design, self.chosen, self._rows = design, chosen, rows
         self.costs = costs
         if level is None:
-            level = (
-                float(np.sort(rows.y[:255])[min(len(rows.y), 255) // 2])
-                if design.has_intercept
-                else 0.0
-            )
+            first = rows.y[:255].copy()
+            first.sort()
+            level = float(first[len(first) // 2]) if design.has_intercept else 0.0
         self._level = level
         self._program = Regression(design, chosen, rows.y - level, rows.weight)
         self._flat_starts: dict[float, tuple[Vertex, tuple[Floats, Floats]]] = {}
@@ -62,9 +75,10 @@ class LinearProblem(Problem[Plane]):
         """For a long y with many ties."""
         program = self._program
         sample = program.y[:: len(program.y) // 255 + 1]
-        if len(program.y) < _MANY_ROWS or len(np.unique(sample)) > 0.8 * len(sample):
+        if len(np.unique(sample)) > 0.8 * len(sample):
             return None
-        return replace(program, y=program.y + _DITHER * self.local_scale * program.jitter)
+        y = program.y + _DITHER * self.local_scale * program.jitter
+        return Regression(self.design, self.chosen, y, program.weight)
 
     def _flat_start(self, tau: float) -> tuple[Vertex, tuple[Floats, Floats]]:
         if tau not in self._flat_starts:
@@ -92,16 +106,16 @@ class LinearProblem(Problem[Plane]):
         prices = np.zeros(design.width)
         prices[: design.count] = min(lam, largest) * self.costs / design.scale
         is_warm = start is not None and start.roughness > 0.0 and lam < largest
-        vertex, steps = start.vertex if start is not None and is_warm else None, 0
-        if lam < largest and self._dithered is not None:
+        vertex, near, steps = start.vertex if start is not None and is_warm else None, None, 0
+        if lam < largest and len(self.chosen) >= _MANY_ROWS and self._dithered is not None:
             # Tied rows hide the others from a round's choice of those near the plane. A small
             # dither parts them, and its vertex is nearly always optimal without it too.
-            dither, untied = _DITHER * self.local_scale, Sifting(self._dithered, tau, prices)
-            shifted = vertex and self._dithered.shifted(vertex, dither)
-            near = (
-                untied.solve(shifted) if shifted else untied.solve(*self._dithered.flat_start(tau))
-            )
-            vertex, steps = self._program.shifted(near.vertex, -dither), near.steps
+            near = start.dithered if start is not None and is_warm else None
+            untied = Sifting(self._dithered, tau, prices)
+            found = untied.solve(near) if near else untied.solve(*self._dithered.flat_start(tau))
+            near, steps = found.vertex, found.steps
+            if start is None or (start.tau, start.lam) != (tau, lam) or vertex is None:
+                vertex = self._program.shifted(near, -_DITHER * self.local_scale)
         sifting = Sifting(self._program, tau, prices)
         outcome = sifting.solve(vertex) if vertex else sifting.solve(*self._flat_start(tau))
         if not outcome.is_optimal:
@@ -111,9 +125,18 @@ class LinearProblem(Problem[Plane]):
                 "are almost, but not exactly, combinations of others. Try a larger lam."
             )
         vertex = outcome.vertex
-        plane = self._plane(tau, vertex.columns, vertex.coef, outcome.loss)
-        plane = replace(plane, solver="simplex", steps=steps + outcome.steps)
-        return replace(plane, lam=lam, gap=outcome.gap, allowance=outcome.allowance, vertex=vertex)
+        return Plane(
+            **self._measured(vertex.columns, vertex.coef),
+            tau=tau,
+            lam=lam,
+            loss=outcome.loss,
+            gap=outcome.gap,
+            allowance=outcome.allowance,
+            solver="simplex",
+            steps=steps + outcome.steps,
+            vertex=vertex,
+            dithered=near,
+        )
 
     def fitted(self, solution: Plane) -> Floats:
         values = self._program.times(solution.columns, solution.coef)
@@ -125,23 +148,16 @@ class LinearProblem(Problem[Plane]):
 
     def _snapped(self, solution: Plane, values: Floats, y: Floats) -> Floats:
         """Exactly y on the rows that the plane passes through."""
-        centred = y - self._level
-        is_met = self._program.is_rounding(centred - values, centred, solution.coef)
-        return np.where(is_met, y, values + self._level)
+        snap(y, self._level, self._program.rounding(solution.coef), values)
+        return values
 
     def coefficients(self, solution: Plane) -> tuple[Ints, Floats, float]:
         """The columns of X in use, their coefficients, and the intercept."""
-        columns, coef = self._in_use(solution.columns, solution.coef)
-        constant = solution.coef[solution.columns == self.design.count].sum()
-        return (
-            columns,
-            coef,
-            self._level + float(constant - (coef * self.design.centre[columns]).sum()),
-        )
-
-    def _in_use(self, columns: Ints, coef: Floats) -> tuple[Ints, Floats]:
-        is_used = (columns < self.design.count) & (coef != 0.0)
-        return columns[is_used], coef[is_used] / self.design.scale[columns[is_used]]
+        design, columns, coef = self.design, solution.used, solution.used_coef
+        has_constant = len(solution.columns) and solution.columns[-1] == design.count
+        constant = float(solution.coef[-1]) if has_constant else 0.0
+        offset = math.fsum((coef * design.centre[columns]).tolist())
+        return columns, coef, self._level + (constant - offset)
 
     def reweight(self, weight: Floats) -> "LinearProblem":
         kept = weight.nonzero()[0]
@@ -159,16 +175,17 @@ class LinearProblem(Problem[Plane]):
         coef = sum_by(place, np.r_[(1.0 - share) * first.coef, share * second.coef])
         program = self._program
         loss = check_loss(program.y, program.weight, first.tau, program.times(columns, coef))
-        return self._plane(first.tau, columns, coef, loss)
+        return Plane(**self._measured(columns, coef), tau=first.tau, lam=0.0, loss=loss)
 
-    def _plane(self, tau: float, columns: Ints, coef: Floats, loss: float) -> Plane:
-        places, used = self._in_use(columns, coef)
-        return Plane(
-            tau=tau,
-            lam=0.0,
-            loss=loss,
-            roughness=float(np.abs(used * self.costs[places]).sum()),
-            freedom=max(len(used) + self.design.has_intercept, 1),
-            columns=columns,
-            coef=coef,
-        )
+    def _measured(self, columns: Ints, coef: Floats) -> _Measured:
+        kept = coef[: columns.searchsorted(self.design.count)].nonzero()[0]
+        places = columns[kept]
+        used = coef[kept] / self.design.scale[places]
+        return {
+            "roughness": math.fsum(np.abs(used * self.costs[places]).tolist()),
+            "freedom": max(len(used) + self.design.has_intercept, 1),
+            "columns": columns,
+            "coef": coef,
+            "used": places,
+            "used_coef": used,
+        }

@@ -4,19 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from qtrend._core.arrays import Ints
-from qtrend._core.axis import NumberAxis
+from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.columns import LARGEST, refuse, require_index
 from qtrend._core.matrix import Matrix, is_sparse, read_matrix
+from qtrend._core.problem import Rows
 from qtrend._core.series import Positions, Series, read_series
 from qtrend._lasso.solvers.design import Design, SparseDesign, row_hashes
+from qtrend._lasso.solvers.products import Hashes
 
 
 def read_regression(
     X: Any, y: Any, weights: Any, intercept: Any
-) -> tuple[Matrix, Series, Ints, Design]:
-    """The rows of the series are in the order of a hash of X, which has no meaning and owes nothing
-    to the caller's. Equal rows are merged. The third result is the row of X for each."""
+) -> tuple[Matrix, Series, Rows, Ints, Design]:
+    """The rows are in the order of a hash of X, which has no meaning and owes nothing to the
+    caller's. Equal rows are merged. The fourth result is the row of X for each."""
     if not isinstance(intercept, bool | np.bool_):
         raise ValueError(f"intercept is {intercept!r}; give True or False")
     matrix = read_matrix(X)
@@ -24,18 +25,66 @@ def read_regression(
     if np.ndim(y) == 1 and len(y) != count:
         raise ValueError(f"X has {count} rows but y has {len(y)}; give one row for each value of y")
     require_index(matrix.container.index, y=y, weights=weights)
-    keys = (row_hashes(matrix.values) >> np.uint64(2)).view(np.float64)  # All finite.
-    series = read_series(y, Positions(None, NumberAxis(), keys, False), weights)
-    assert series.merged_into is not None
-    chosen = np.empty(len(series.rows.y) + 1, np.int64)  # Rows left out go to the last place.
-    chosen[series.merged_into] = np.arange(count)
-    chosen = chosen[:-1]
+    series = read_series(y, Positions.read(None, count), weights)
+    hashes = row_hashes(matrix.values)
+    if series.merged_into is None:
+        rows, chosen = _merged(hashes, series.rows)
+    else:
+        used = (series.merged_into >= 0).nonzero()[0]
+        rows, chosen = _merged(hashes[used], series.rows)
+        chosen = used[chosen]
     design = (SparseDesign if is_sparse(X) else Design)(matrix.values, chosen, bool(intercept))
-    is_sound = (design.deviation <= 2.0 * LARGEST) & (np.abs(design.centre) <= LARGEST)
-    if not is_sound.all():
-        column, matrix = int(is_sound.argmin()), read_matrix(X)
+    sizes = np.maximum(0.5 * design.deviation, np.abs(design.centre))
+    if not sizes.max() <= LARGEST:
+        column, matrix = int((sizes <= LARGEST).argmin()), read_matrix(X)
         values = matrix.column(column).astype(np.float64)
         remedy = f"give numbers within ±{LARGEST:g}, or leave the row out with a weight of 0"
-        is_bad = ~(np.abs(values) <= LARGEST) & (series.merged_into >= 0)
+        is_bad = ~(np.abs(values) <= LARGEST) & ~np.isnan(series.y) & (series.weights > 0.0)
         refuse(matrix.label(column), values, is_bad, remedy)
-    return matrix, series, chosen, design
+    return matrix, series, rows, chosen, design
+
+
+def in_unit_free_order(
+    design: Design, rows: Rows, chosen: Ints, deviations: Floats
+) -> tuple[Rows, Ints]:
+    """In an order that the columns' units and offsets do not change either."""
+    keys = design.unit_free_key(chosen, rows.weight, deviations)[:, None]
+    order = _order(row_hashes(keys), rows)[0]
+    return Rows(rows.y[order], rows.weight[order], np.arange(len(order))), chosen[order]
+
+
+def _merged(hashes: Hashes, rows: Rows) -> tuple[Rows, Ints]:
+    order, may_repeat = _order(hashes, rows)
+    y, weight = rows.y[order], rows.weight[order]
+    if not may_repeat:
+        return Rows(y, weight, rows.site), order
+    hashes = hashes[order]
+    is_new = np.append(True, hashes[1:] != hashes[:-1])
+    first = (is_new | np.append(True, y[1:] != y[:-1])).nonzero()[0]
+    return Rows(y[first], np.add.reduceat(weight, first), is_new[first].cumsum() - 1), order[first]
+
+
+def _order(hashes: Hashes, rows: Rows) -> tuple[Ints, bool]:
+    """By hash, then y, then weight; and whether any hashes may be equal."""
+    order, is_close = _by_leading_bits(hashes)
+    if not np.count_nonzero(is_close):
+        return order, False
+    places = (np.append(is_close, False) | np.append(False, is_close)).nonzero()[0]
+    tied = order[places]
+    y, weight = rows.y[tied], rows.weight[tied]
+    tied = tied[np.lexsort((weight, y)) if np.ptp(weight) else y.argsort()]
+    tied = tied[_by_leading_bits(hashes[tied])[0]]
+    order[places] = tied[hashes[tied].argsort(kind="stable")]  # Quick, since nearly sorted.
+    return order, True
+
+
+def _by_leading_bits(hashes: Hashes) -> tuple[Ints, Flags]:
+    """A stable order, and which neighbours in it tie. Each row's number replaces the last bits of
+    its hash, since a plain sort is five times as fast as an argsort."""
+    bits = len(hashes).bit_length()
+    packed = hashes >> bits << bits
+    packed |= np.arange(len(hashes), dtype=np.uint64)
+    packed.sort()
+    leading = packed >> bits
+    packed &= (1 << bits) - 1
+    return packed.view(np.int64), leading[1:] == leading[:-1]

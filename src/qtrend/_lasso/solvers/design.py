@@ -4,12 +4,16 @@ Sums over rows run in the order asked for, and each entry of a result is summed 
 neither the caller's row order, nor the layout in memory, nor a thread count changes a bit.
 """
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
 from qtrend._lasso.solvers import products
+
+_MOSTLY_ZEROS = 0.1
+"""Up to this share of entries, sparse steps are quicker than dense ones."""
 
 
 class Design:
@@ -19,26 +23,35 @@ class Design:
     a column that holds a NaN or overflows is not finite.
     """
 
+    is_mostly_zeros = False
+
     def __init__(self, X: Any, rows: Ints, has_intercept: bool) -> None:
         self.X, self.has_intercept, self.count = X, has_intercept, int(X.shape[1])
         self.width = self.count + has_intercept
         self.centre = self._centre(rows) if has_intercept else np.zeros(self.count)
         self.deviation = np.sqrt(self._column_sums(rows, np.full(len(rows), 1.0 / len(rows)), True))
-        # Powers of 2, so that scaling rounds nothing.
-        self.scale = np.ldexp(1.0, np.maximum(np.frexp(self.deviation / np.sqrt(2.0))[1], -500))
+        self.scale = products.powers_of_two(self.deviation)
+
+    def only(self, rows: Ints) -> Self:
+        """With a copy of these rows for X, and the same centres and scales."""
+        design = copy.copy(self)
+        design.X = self.X[rows]
+        if isinstance(design.X, np.ndarray):
+            design.X.flags.writeable = False  # Or the kernels would be compiled again.
+        return design
 
     def times(self, columns: Ints, coef: Floats) -> Floats:
         """The combination of the rising `columns`, at every row of X."""
         real = columns[: columns.searchsorted(self.count)]
+        if len(real) == 0:
+            return np.zeros(self.X.shape[0]) + (coef[0] if len(coef) else 0.0)
         total = self._row_sums(real, coef[: len(real)] / self.scale[real], False)
         return total if len(real) == len(columns) else np.add(total, coef[-1], out=total)
 
     def transposed(self, rows: Ints, values: Floats) -> Floats:
         """The product of every column with `values` on `rows`."""
-        sums = np.empty(self.width)
-        np.divide(self._column_sums(rows, values, False), self.scale, out=sums[: self.count])
-        sums[self.count :] = values.sum()
-        return sums
+        sums = self._column_sums(rows, values, False)
+        return products.standardised(sums, self.scale, values, self.width)
 
     def standard_deviations(self, rows: Ints, weight: Floats) -> Floats:
         """Of the columns of X: about their means, or without an intercept about 0."""
@@ -52,6 +65,10 @@ class Design:
         keys = self._row_sums(np.arange(self.count), factors, False)[rows]
         keys -= np.average(keys, weights=weight) * self.has_intercept
         return keys.round(6)
+
+    def entries_per_row(self, columns: Ints) -> float:
+        """How many are stored, on average, in these columns of X."""
+        return float(columns.searchsorted(self.count))
 
     def leverage(self, columns: Ints) -> Floats:
         """The length of every row on the rising `columns`."""
@@ -67,13 +84,15 @@ class Design:
         return block
 
     def part(self, rows: Ints, columns: Ints) -> Any:
-        """As `block` without the intercept, but sparse if X is."""
+        """As `block`, but sparse if X is."""
         return self.block(rows, columns)
 
     def _centre(self, rows: Ints) -> Floats:
         """A median of three: enough to remove an offset, and exact for a constant column."""
-        a, b, c = self._three_rows(rows[np.arange(1, 4) * len(rows) // 4]).astype(np.float64)
-        centre: Floats = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+        count = len(rows)
+        three = self._three_rows(rows.take([count // 4, count // 2, 3 * count // 4]))
+        three.sort(axis=0)
+        centre: Floats = three[1].astype(np.float64)
         return centre
 
     def _three_rows(self, rows: Ints) -> Any:
@@ -94,23 +113,35 @@ class Design:
         return sums
 
     def _gather(self, rows: Ints, columns: Ints, block: Floats) -> None:
-        tile = 16 if _is_by_rows(self.X) else len(rows)
+        tile = 16 if _is_by_rows(self.X) else len(rows) + 1
         products.gather(self.X, self.centre, self.scale, rows, columns, tile, block)
 
 
 class SparseDesign(Design):
     """X is a float64 CSR array in canonical form, which this takes over and changes."""
 
+    def __init__(self, X: Any, rows: Ints, has_intercept: bool) -> None:
+        self._shares = np.bincount(X.indices, minlength=X.shape[1]) / X.shape[0]
+        super().__init__(X, rows, has_intercept)
+        self.is_mostly_zeros = bool(self._shares.mean() <= _MOSTLY_ZEROS)
+
+    def entries_per_row(self, columns: Ints) -> float:
+        return float(self._shares[columns[: columns.searchsorted(self.count)]].sum())
+
     def part(self, rows: Ints, columns: Ints) -> Any:
+        from scipy import sparse
+
+        real = columns[: columns.searchsorted(self.count)]
         is_short = 4 * len(rows) < self.X.shape[0]  # Otherwise picking rows first would copy X.
-        chosen = self.X[rows][:, columns] if is_short else self.X[:, columns][rows]
-        chosen.data /= self.scale[columns][chosen.indices]
+        chosen = self.X[rows][:, real] if is_short else self.X[:, real][rows]
+        chosen.data /= self.scale[real][chosen.indices]
+        if len(real) < len(columns):
+            chosen = sparse.hstack([chosen, sparse.csr_array(np.ones((len(rows), 1)))], "csr")
         return chosen.T
 
     def _centre(self, rows: Ints) -> Floats:
         """Only a column that is stored in full can be shifted, and only such has an offset."""
-        is_full = np.bincount(self.X.indices, minlength=self.count) == self.X.shape[0]
-        centre = np.where(is_full, super()._centre(rows), 0.0)
+        centre = np.where(self._shares == 1.0, super()._centre(rows), 0.0)
         if centre.any():
             with np.errstate(invalid="ignore"):
                 self.X.data -= centre[self.X.indices]
@@ -120,10 +151,9 @@ class SparseDesign(Design):
         return self.X[rows].toarray()
 
     def _row_sums(self, columns: Ints, factors: Floats, squared: bool) -> Floats:
-        every = np.zeros(self.count)
+        X, every, sums = self.X, np.zeros(self.count), np.empty(self.X.shape[0])
         every[columns] = factors
-        with np.errstate(over="ignore"):  # In a row that is left out.
-            sums: Floats = (self.X.power(2) if squared else self.X) @ every
+        products.sparse_row_sums(X.indptr, X.indices, X.data, every, squared, sums)
         return sums
 
     def _column_sums(self, rows: Ints, factors: Floats, squared: bool) -> Floats:

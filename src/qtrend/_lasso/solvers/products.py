@@ -3,6 +3,7 @@
 Every version adds the same terms in the same order, so they agree to the bit.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -12,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import bare_kernel, inlined
+from qtrend._core.compiled import bare_kernel, inlined, kernel
 
 Hashes = NDArray[np.uint64]
 
@@ -77,8 +78,9 @@ def column_sums_by_rows(
     for k in range(len(rows)):
         i, factor = np.uint64(rows[k]), factors[k]
         if k + ahead < len(rows):  # Short rows in a random order would each wait for memory.
-            for j in range(0, min(len(sums), 256), 8):
-                _prefetch(start + rows[k + ahead] * X.strides[0] + j * X.strides[1])
+            coming = start + rows[k + ahead] * X.strides[0]
+            for j in range(0, min(len(sums), 256) + 7, 8):
+                _prefetch(coming + min(j, len(sums) - 1) * X.strides[1])
         for j in range(len(sums)):
             sums[j] += factor * _term(X[i, j] - centre[j], squared)
 
@@ -118,19 +120,57 @@ def sparse_column_sums(
     sums: Floats,
 ) -> None:
     for k in range(len(rows)):
-        for at in range(starts[rows[k]], starts[rows[k] + 1]):
-            sums[columns[at]] += factors[k] * _term(data[at], squared)
+        for at in range(np.uint64(starts[rows[k]]), np.uint64(starts[rows[k] + 1])):
+            sums[np.uint64(columns[at])] += factors[k] * _term(data[at], squared)
+
+
+@bare_kernel
+def sparse_row_sums(
+    starts: Any, columns: Any, data: Floats, factors: Floats, squared: bool, sums: Floats
+) -> None:
+    for i in range(len(sums)):
+        total = 0.0
+        for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            total += factors[np.uint64(columns[at])] * _term(data[at], squared)
+        sums[i] = total
+
+
+@kernel
+def powers_of_two(deviations: Floats) -> Floats:
+    """The nearest to each, so that scaling rounds nothing."""
+    scales = np.empty(len(deviations))
+    for j in range(len(scales)):
+        scales[j] = math.ldexp(1.0, max(math.frexp(deviations[j] / math.sqrt(2.0))[1], -500))
+    return scales
+
+
+@kernel
+def standardised(sums: Floats, scale: Floats, factors: Floats, width: int) -> Floats:
+    """The columns' sums over their scales, followed by that of the intercept if there is room."""
+    products, total = np.empty(width), 0.0
+    for first in range(0, len(factors), 256):  # In blocks, for less rounding.
+        part = 0.0
+        for factor in factors[first : first + 256]:
+            part += factor
+        total += part
+    products[-1] = total
+    for j in range(len(sums)):
+        products[j] = sums[j] / scale[j]
+    return products
+
+
+@inlined
+def mixed(bits: Any, place: int) -> np.uint64:
+    """SplitMix64's output at this place in the stream whose seed is `bits`."""
+    state = np.uint64(bits) + np.uint64(place) * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
 
 
 @inlined
 def _hash(entry: Any, column: int) -> np.uint64:
-    """SplitMix64's mixing of an entry's bits with its column; 0 for a zero."""
-    bits = np.float64(entry * 1.0).view(np.uint64) + np.uint64(column) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31)) if entry != 0 else np.uint64(0)
+    return mixed(np.float64(entry * 1.0).view(np.uint64), column) if entry != 0 else np.uint64(0)
 
 
 @bare_kernel

@@ -7,22 +7,36 @@ with a constant force. That model is exact as long as only close rows change sid
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from qtrend._core import progress
 from qtrend._core.arrays import Floats, Ints
-from qtrend._lasso.solvers.newton import newton_step
-from qtrend._lasso.solvers.regression import Misfit, Outcome, Regression, Vertex, certify
-from qtrend._lasso.solvers.simplex import Tableau
+from qtrend._core.compiled import at, bare_kernel, vector_kernel
+from qtrend._lasso.solvers.drawing import draw_rows
+from qtrend._lasso.solvers.newton import newton_step, take_step
+from qtrend._lasso.solvers.regression import THINNING, Misfit, Outcome, Regression, Vertex, certify
+from qtrend._lasso.solvers.simplex import HI, LO, SLOPE, VALUE, Simplex, Tableau
+from qtrend._lasso.solvers.sparse_simplex import SparseSimplex
 
 _MAX_ROUNDS, _MAX_NEWTON_STEPS = 100, 15
 _EASY_ROUNDS, _GROWTH = 4, 1.3
 """After so many rounds, each takes in more than the last, and so in the end everything."""
 _SMALL_TABLE = 30_000
 _NEW_COLUMNS, _NEW_SHARE = 60, 0.7
-_FEW_ROWS, _CLOSE_PER_COLUMN, _THINNING = 100, 4.0, 0.4
+_FEW_ROWS, _CLOSE_PER_COLUMN = 100, 4.0
+_PASS_PER_STEP = 12
+"""Close rows may be this many times fewer than the rows for each column, for then all the steps of
+a round cost about one pass over X."""
+_SAMPLE_PER_COLUMN = 100
+"""With this many rows for each column, a sample's plane is a good start."""
+_CLOSE_ENTRIES = 60.0
+"""For each sparse column. One that meets few of a round's rows can run away."""
+_LOOSE = 1.5
+"""With at most this many entries in a row, an edge moves few rows, and a round takes them all."""
+_SAFE_PIVOT = 1e-7
+"""Newton's steps use all of a set of dependent columns, and a vertex must leave one out."""
 _JITTER, _LEAST_PRICE = 1e-10, 1e-14
 
 
@@ -34,6 +48,7 @@ class _Point:
     coef: Floats
     residuals: Floats
     rows: Ints
+    least_pivot: float = 1e-14
 
 
 class Sifting:
@@ -43,7 +58,7 @@ class Sifting:
         self._program, self._design, self._tau, self._prices = program, program.design, tau, prices
         # A dual on the rows left out of a round, and its product with each column.
         self._outside, self._pull = np.zeros(len(program.y)), np.zeros(len(prices))
-        self._effort, self._tie = 1.0, 0.0
+        self._effort, self._tie, self._has_outside = 1.0, 0.0, False
 
     def solve(self, vertex: Vertex, known: tuple[Floats, Floats] | None = None) -> Outcome:
         """From this vertex, for which a dual and its products with the columns may be `known`."""
@@ -57,7 +72,7 @@ class Sifting:
         dual, products = known or (dual, self._pull)
         for count in range(_MAX_ROUNDS):
             outcome = certify(program, self._tau, self._prices, vertex, misfit, dual, products)
-            if outcome.is_optimal and count and self._outside.any():
+            if outcome.is_optimal and count and self._has_outside:
                 # So far these were kept up to date, rather than worked out.
                 products = self._design.transposed(program.rows, dual)
                 outcome = certify(program, self._tau, self._prices, vertex, misfit, dual, products)
@@ -68,63 +83,83 @@ class Sifting:
             point = self._untie(vertex, misfit) if count else point
             columns = self._choose_columns(vertex.columns, products)
             # A crowd on the plane is a corner in the loss, which Newton's steps cannot see.
-            if self._close_rows(columns) > 2 * np.count_nonzero(misfit.residuals == 0.0):
-                crossed = np.count_nonzero(self._slopes(point.residuals) != dual) - len(vertex.rows)
-                if count == 0 or crossed > len(columns):
-                    point = self._approach(point)
-                    columns = self._choose_columns(point.columns, self._pull)
+            is_smooth = self._close_rows(columns) > 2 * misfit.zeros
+            if is_smooth and (count == 0 or self._crossed(point, dual) > len(columns)):
+                point = self._approach(point, count == 0 and known is not None)
+                columns = self._choose_columns(point.columns, self._pull)
             vertex, dual, products, steps = self._round(point, columns)
             misfit = program.misfit(vertex.columns, vertex.coef)
             idle = 0 if steps or self._close_rows(columns) else idle + 1
             total += steps
-        return replace(outcome, steps=total)
+        return Outcome(outcome.vertex, outcome.loss, outcome.gap, outcome.allowance, total)
 
     def _slopes(self, residuals: Floats) -> Floats:
-        return (self._tau - (residuals <= 0.0)) * self._program.weight
+        slopes = np.empty(len(residuals))
+        _set_slopes(residuals, self._program.weight, self._tau, slopes)
+        return slopes
+
+    def _crossed(self, point: _Point, dual: Floats) -> int:
+        return int(np.count_nonzero(self._slopes(point.residuals) != dual)) - len(point.rows)
 
     def _leave_out(self, outside: Floats) -> int:
         """Returns the number of rows that changed."""
-        changed = (outside != self._outside).nonzero()[0]
-        if outside.any():
-            change = outside[changed] - self._outside[changed]
-            self._pull = self._pull + self._design.transposed(self._program.rows[changed], change)
-        else:
-            self._pull = np.zeros(len(self._pull))
-        self._outside = outside
-        return len(changed)
+        rows, change = self._program.rows, outside
+        if self._has_outside:
+            changed = (outside != self._outside).nonzero()[0]
+            rows, change = rows[changed], outside[changed] - self._outside[changed]
+        self._pull = self._pull + self._design.transposed(rows, change)
+        self._outside, self._has_outside = outside, True
+        return len(rows)
 
     def _untie(self, vertex: Vertex, misfit: Misfit) -> _Point:
         program, residuals = self._program, misfit.residuals
         size = _JITTER * (misfit.tolerance.scale or misfit.tolerance.noise or 1.0)
         self._tie = 100.0 * size
-        if np.count_nonzero(residuals) + len(vertex.rows) >= len(residuals) and vertex.coef.all():
+        if misfit.zeros <= len(vertex.rows) == np.count_nonzero(vertex.coef):
             # With no tie here, any jitter will do for those that lie ahead.
-            moves = program.jitter * (residuals != 0.0)
-            return _Point(vertex.columns, vertex.coef, residuals + size * moves, vertex.rows)
+            moves = size * program.jitter
+            moves[vertex.rows] = 0.0
+            return _Point(vertex.columns, vertex.coef, np.add(moves, residuals, moves), vertex.rows)
         moves = program.jitter - program.times(vertex.columns, vertex.jitter_coef)
         coef = vertex.coef + size * vertex.jitter_coef
         return _Point(vertex.columns, coef, residuals + size * moves, vertex.rows)
 
-    def _approach(self, start: _Point) -> _Point:
-        residuals, coef, travel = start.residuals, np.zeros(self._design.width), 0
+    def _approach(self, start: _Point, is_far: bool) -> _Point:
+        coef = np.zeros(self._design.width)
         coef[start.columns] = start.coef
-        self._leave_out(self._slopes(residuals))
-        for _ in range(_MAX_NEWTON_STEPS):
-            columns = self._choose_columns(coef.nonzero()[0], self._pull)
-            if not self._close_rows(columns):
-                break
-            penalty = columns, coef[columns], self._prices[columns], self._pull[columns]
-            residuals, coef[columns] = newton_step(self._program, self._tau, residuals, *penalty)
-            crossed = self._leave_out(self._slopes(residuals))
-            travel += crossed
-            if crossed <= 2 * len(columns):
-                break
+        residuals, travel = self._newton(start.residuals, coef, is_far)
         if travel <= 4 * len(start.columns):  # The old vertex is as good a start as any.
             return start
         used = coef.nonzero()[0]
-        distances = np.abs(residuals) / self._program.leverage(columns)
-        count = min(2 * len(used), len(residuals) - 1)
-        return _Point(used, coef[used], residuals, distances.argpartition(count)[:count])
+        leverage = self._program.leverage(self._choose_columns(used, self._pull))
+        count, stride = min(2 * len(used), len(residuals) - 1), len(residuals) // _FEW_ROWS**2 + 1
+        reach = np.partition(np.abs(residuals[::stride]), min(count, len(residuals) // stride - 1))
+        near = (np.abs(residuals) <= reach[: count + 1].max()).nonzero()[0]
+        near = near[(np.abs(residuals[near]) / leverage[near]).argsort(kind="stable")[:count]]
+        return _Point(used, coef[used], residuals, np.sort(near), _SAFE_PIVOT)
+
+    def _newton(self, residuals: Floats, coef: Floats, is_far: bool) -> tuple[Floats, int]:
+        """Move `coef` near the optimum. Returns the residuals, and how many rows were crossed."""
+        program, tau, prices, travel = self._program, self._tau, self._prices, 0
+        if is_far and len(residuals) >= THINNING * _SAMPLE_PER_COLUMN * (len(coef) + 10):
+            aim, columns, travel = coef.copy(), np.arange(len(coef)), len(residuals)
+            Sifting(program.thinned, tau, prices)._newton(residuals[::THINNING].copy(), aim, True)
+            residuals, coef[:] = take_step(
+                program, tau, residuals, columns, coef, prices, aim - coef
+            )
+        self._leave_out(self._slopes(residuals))
+        for _ in range(_MAX_NEWTON_STEPS):
+            columns = self._choose_columns(coef.nonzero()[0], self._pull)
+            if not (close := self._close_rows(columns)):
+                break
+            here = residuals, columns, coef[columns], prices[columns]
+            step = newton_step(program, *here, self._pull[columns])
+            residuals, coef[columns] = take_step(program, tau, *here, step)
+            crossed = self._leave_out(self._slopes(residuals))
+            travel += crossed
+            if crossed <= max(2 * len(columns), close - _CLOSE_PER_COLUMN * 4 * len(columns)):
+                break
+        return residuals, travel
 
     def _choose_columns(self, used: Ints, products: Floats) -> Ints:
         small = _SMALL_TABLE / len(self._outside)
@@ -143,76 +178,113 @@ class Sifting:
 
     def _close_rows(self, columns: Ints) -> int:
         """How many rows count as close to the plane; 0 if a round may as well take every row."""
-        total = len(self._outside)
-        close = max(_CLOSE_PER_COLUMN * len(columns), 1.5 * math.sqrt(total), _FEW_ROWS)
+        total, each = len(self._outside), _CLOSE_PER_COLUMN
+        if self._design.is_mostly_zeros:
+            if (entries := self._design.entries_per_row(columns)) <= _LOOSE:
+                return 0
+            each = min(max(each, _CLOSE_ENTRIES / entries), 5.0 * each)
+        affordable = total / _PASS_PER_STEP / (len(columns) + 4)
+        close = max(each * len(columns), 1.5 * math.sqrt(total), _FEW_ROWS, affordable)
         close = int(self._effort * close)
         return close if total > 1.6 * close and total * len(columns) > _SMALL_TABLE else 0
 
-    def _choose_rows(self, point: _Point, columns: Ints) -> tuple[Ints, Floats]:
+    def _choose_rows(self, point: _Point, columns: Ints, close: int) -> tuple[Ints, Floats]:
         """The rising rows, and how many times its own weight each one stands for."""
-        program, total, close = self._program, len(point.residuals), self._close_rows(columns)
-        if not close:
-            return np.arange(total), np.ones(total)
-        leverage = program.leverage(columns)
-        distances = np.abs(point.residuals) / leverage
-        distances[point.rows] = -1.0
-        ranking = distances.argsort()
-        # Systematic sampling, with more chance for rows that can pull hard.
-        chance = (program.weight * np.square(leverage))[ranking]
-        # A crowd of rows on the plane must not hide the nearest of those off it.
-        ranks, tied = np.arange(1.0, total + 1.0), np.count_nonzero(distances < self._tie)
-        if 2 * tied > close:
-            ranks[tied:] -= tied
-        chance *= _THINNING * close / chance.mean() / ranks
-        chance[ranks <= close] = 1.0
-        is_drawn = chance >= 1.0
-        is_drawn[1:] |= np.diff(np.floor((chance * ~is_drawn).cumsum())) > 0.0
-        rows, stretch = ranking[is_drawn], np.maximum(1.0 / chance[is_drawn], 1.0)
-        rising = rows.argsort()
-        return rows[rising], stretch[rising]
+        leverage = self._program.leverage(columns)
+        stretch = draw_rows(point.residuals, leverage, self._program.weight, close, self._tie)
+        stretch[point.rows] = 1.0
+        rows = (stretch > 0.0).nonzero()[0]
+        return rows, stretch[rows]
 
     def _round(self, point: _Point, columns: Ints) -> tuple[Vertex, Floats, Floats, int]:
         """The optimum of the model, its dual, the products with that, and the steps taken."""
-        program, m = self._program, len(columns)
-        rows, stretch = self._choose_rows(point, columns)
-        dual, weight = self._slopes(point.residuals), program.weight[rows]
-        slopes, lo, hi = dual[rows], (self._tau - 1.0) * weight, self._tau * weight
-        dual[rows] = 0.0
-        self._leave_out(dual.copy())
-        # A small price keeps a column that others add up to from coming in on rounding errors.
-        prices = np.maximum(self._prices[columns], _LEAST_PRICE * program.total_weight)
-        prices[columns == self._design.count] = 0.0
-        block, pull = self._design.block(program.rows[rows], columns), self._pull[columns]
-        tableau = Tableau(
-            block,
-            np.concatenate([-prices, lo + (stretch - 1.0) * (lo - slopes)]),
-            np.concatenate([prices, hi + (stretch - 1.0) * (hi - slopes)]),
-            pull,
+        program, design, m = self._program, self._design, len(columns)
+        if close := self._close_rows(columns):
+            rows, stretch = self._choose_rows(point, columns, close)
+            dual = self._slopes(point.residuals)
+            dual[rows] = 0.0
+            self._leave_out(dual.copy())
+        else:
+            dual = np.zeros(len(program.y))
+            rows, stretch = np.arange(len(dual)), dual + 1.0
+            self._pull, self._has_outside = np.zeros(design.width), False
+        hinges, weight, given = (
+            np.zeros((4, m + len(rows))),
+            program.weight[rows],
+            program.rows[rows],
         )
+        _pose_rows(point.residuals[rows], weight, stretch, self._tau, hinges)
+        # A small price keeps a column that others add up to from coming in on rounding errors.
+        real = columns[: columns.searchsorted(design.count)]
+        prices = np.maximum(self._prices[real], _LEAST_PRICE * program.total_weight)
+        hinges[LO, : len(real)], hinges[HI, : len(real)] = -prices, prices
         used = columns.searchsorted(point.columns)
-        is_swapped, values = np.zeros(m + len(rows), bool), np.zeros(m + len(rows))
-        is_swapped[used] = is_swapped[m + rows.searchsorted(point.rows)] = True
-        values[used], values[m:] = point.coef, point.residuals[rows]
-        tableau.start_near(is_swapped, values)
-        steps = tableau.descend(200 + 20 * m)
+        hinges[VALUE][used] = point.coef
+        simplex: Simplex
+        if design.is_mostly_zeros:
+            simplex = SparseSimplex(design.part(given, columns).T, hinges, self._pull[columns])
+        else:
+            simplex = Tableau(design.block(given, columns), hinges, self._pull[columns])
+        simplex.start_near(used, rows.searchsorted(point.rows), point.least_pivot)
+        steps = simplex.descend(200 + 20 * m)
 
-        used, tight, inverse, slopes = tableau.vertex()
-        block, inside = block[used], slopes[m:]
-        wanted = slopes[used] - pull[used]
-        square = block[:, tight]
-        inside[tight] = _solve(square, inverse, wanted - np.einsum("ji,i", block, inside))
-        dual[rows] = inside = np.minimum(np.maximum(inside, lo), hi)
-        tight = rows[tight]
-        coef = _solve(square.T, inverse.T, program.y[tight])
+        used, tight, inverse = simplex.vertex()
+        columns, slopes, inside = columns[used], hinges[SLOPE][used], hinges[SLOPE, m:]
+        square = design.block(given[tight], columns)
+        wanted = slopes - (self._pull + design.transposed(given, inside))[columns]
+        inside[tight] = _solve(square, inverse, wanted)
+        _clip(inside, weight, self._tau)
+        dual[rows], tight = inside, rows[tight]
+        square, inverse = square.T.copy(), inverse.T.copy()
+        coef = _solve(square, inverse, program.y[tight])
         coef[np.abs(coef) <= program.rounding(coef) / max(len(coef), 1)] = 0.0
-        jitter_coef = _solve(square.T, inverse.T, program.jitter[tight])
-        products = self._pull + self._design.transposed(program.rows[rows], inside)
-        return Vertex(columns[used], tight, coef, jitter_coef, dual[tight]), dual, products, steps
+        vertex = Vertex(
+            columns, tight, coef, _solve(square, inverse, program.jitter[tight]), dual[tight]
+        )
+        return vertex, dual, self._pull + design.transposed(given, inside), steps
 
 
+@bare_kernel
+def _set_slopes(residuals: Floats, weight: Floats, tau: float, slopes: Floats) -> None:
+    for i in range(len(residuals)):
+        slopes[i] = (tau - (residuals[i] <= 0.0)) * weight[i]
+
+
+@bare_kernel
+def _clip(dual: Floats, weight: Floats, tau: float) -> None:
+    for i in range(len(dual)):
+        dual[i] = min(max(dual[i], (tau - 1.0) * weight[i]), tau * weight[i])
+
+
+@bare_kernel
+def _pose_rows(
+    residuals: Floats, weight: Floats, stretch: Floats, tau: float, hinges: Floats
+) -> None:
+    """Fill in the last hinges. A row that stands for several turns as much as they would."""
+    first = hinges.shape[1] - len(residuals)
+    for i in range(len(residuals)):
+        more, is_above = (stretch[i] - 1.0) * weight[i], residuals[i] > 0.0
+        hinges[LO, at(first + i)] = (tau - 1.0) * weight[i] - more * is_above
+        hinges[HI, at(first + i)] = tau * weight[i] + more * (not is_above)
+        hinges[VALUE, at(first + i)] = residuals[i]
+
+
+@vector_kernel
 def _solve(matrix: Floats, inverse: Floats, right: Floats) -> Floats:
     """Refinement mends an inverse that many steps have worn. No BLAS, whose threads change sums."""
-    solution: Floats = np.einsum("ij,j", inverse, right)
-    for _ in range(2):
-        solution += np.einsum("ij,j", inverse, right - np.einsum("ij,j", matrix, solution))
+    count = len(right)
+    solution, missed = np.empty(count), np.empty(count)
+    for i in range(count):
+        solution[i] = 0.0
+    for _ in range(3):
+        for i in range(count):
+            total = 0.0
+            for j in range(count):
+                total += matrix[i, j] * solution[j]
+            missed[i] = right[i] - total
+        for i in range(count):
+            total = 0.0
+            for j in range(count):
+                total += inverse[i, j] * missed[j]
+            solution[i] += total
     return solution
