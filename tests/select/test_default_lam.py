@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 import qtrend as qt
 from qtrend._core.series import read_series
+from qtrend._select.cycles import period
 from qtrend._select.folds import interleaved_folds
 from qtrend._select.noise import resolution
 from qtrend._trend.problem import TrendProblem
@@ -76,17 +77,17 @@ def test_folds_share_out_every_observation_but_the_ends(rng):
     assert rows.site[untested].tolist() == [0, 5]
 
 
-@pytest.mark.parametrize(("period", "share"), [(7, 0.95), (12, 0.85), (24, 0.7)])
-def test_a_short_cycle_is_followed(rng, period, share):
-    cycle = np.sqrt(2 * share / (1 - share)) * np.sin(2 * np.pi * np.arange(480) / period)
+@pytest.mark.parametrize(("length", "share"), [(7, 0.95), (12, 0.85), (24, 0.7)])
+def test_a_short_cycle_is_followed(rng, length, share):
+    cycle = np.sqrt(2 * share / (1 - share)) * np.sin(2 * np.pi * np.arange(480) / length)
     for noise in rng.normal(size=(4, 480)):
         assert np.std(qt.trend_filter(cycle + noise).fitted - cycle) < 0.5 * np.std(cycle)
 
 
-@pytest.mark.parametrize(("width", "period"), [(10, 50), (5, 75)])
-def test_repeated_plateaus_are_followed(rng, width, period):
-    level = np.full(13 * period, 40.0)
-    for start in 30 + period * np.arange(12) + rng.integers(-12, 12, 12):
+@pytest.mark.parametrize(("width", "every"), [(10, 50), (5, 75)])
+def test_repeated_plateaus_are_followed(rng, width, every):
+    level = np.full(13 * every, 40.0)
+    for start in 30 + every * np.arange(12) + rng.integers(-12, 12, 12):
         level[start : start + width] = 200
     fit = qt.trend_filter(level * (1 + 0.02 * rng.normal(size=len(level))))
     assert np.median(fit.fitted[level > 40]) > 190
@@ -161,3 +162,83 @@ def test_a_spikes_height_is_not_a_rounding_step(rng):
     for y in flat, rounded:
         y[[100, 500, 700]] = 500, 90, -300
     assert (resolution(flat), resolution(rounded)) == (0, 0.5)
+
+
+def correlated(rng, memory, size):
+    """Rows of AR(1) noise with variance 1."""
+    draws, n = size
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(draws, n + 100)))[
+        :, 100:
+    ]
+
+
+def regret(truth, noises, **options):
+    """The default's mean squared error over that of the best fixed lam."""
+    lams = np.geomspace(0.11, len(truth) ** 2, 16)
+    errors = [
+        [np.mean((fit.fitted - truth) ** 2) for fit in fits]
+        for y in truth + noises
+        for fits in [[qt.trend_filter(y, **options), *qt.trend_path(y, lams=lams, **options)]]
+    ]
+    chosen, *fixed = np.mean(errors, axis=0)
+    return chosen / min(fixed)
+
+
+@pytest.mark.parametrize(("ticks", "rows"), [(40, 25), (100, 20), (400, 5)])
+@pytest.mark.parametrize("memory", [0.0, 0.8])
+def test_noise_that_the_rows_of_a_tick_share_is_not_chased(rng, ticks, rows, memory):
+    x = np.arange(ticks * rows) // rows
+    assert regret(2 * np.sin(6 * x / ticks), correlated(rng, memory, (6, len(x))), x=x) < 1.4
+
+
+def test_groups_with_levels_of_their_own_are_not_a_clock(rng):
+    group, levels = np.arange(240) // 4, rng.normal(0, 5, 60)
+    fit = qt.trend_filter(levels[group] + rng.normal(size=240), x=group)
+    assert np.std(fit.fitted - levels[group]) < 0.8
+
+
+def test_a_short_line_stays_straight_under_correlated_noise(rng):
+    assert regret(np.arange(80) / 80, correlated(rng, 0.6, (40, 80))) < 1.3
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_a_short_wave_is_not_taken_for_correlated_noise(rng, order):
+    assert regret(2 * np.sin(np.arange(40) / 6.5), rng.normal(size=(40, 40)), order=order) < 1.4
+
+
+def test_a_clean_curve_at_a_few_uneven_x_is_followed(rng):
+    xs = rng.random((20, 30))
+    truth = 100 * np.sin(9 * xs)
+    ys = truth + rng.normal(size=xs.shape)
+    errors = [qt.trend_filter(y, x=x).fitted for x, y in zip(xs, ys, strict=True)] - truth
+    assert np.quantile(np.abs(errors), 0.9) < 2.2  # The noise's own is 1.6.
+
+
+@pytest.mark.parametrize("n", [72, 600])
+@pytest.mark.parametrize(("length", "share"), [(4, 0.9), (5, 0.8), (7, 0.7), (9.4, 0.7), (12, 0.5)])
+def test_the_shortest_cycles_are_followed_as_well_as_any_lam_can(rng, n, length, share):
+    cycle = np.sqrt(2 * share / (1 - share)) * np.sin(2 * np.pi * np.arange(n) / length + 1)
+    assert regret(np.arange(n) / 50 + cycle, rng.normal(size=(3, n))) < 1.4
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.6, 0.9])
+def test_noise_has_no_period(rng, memory):
+    found = [period(each) for n in (40, 300) for each in correlated(rng, memory, (200, n))]
+    assert np.count_nonzero(found) <= 4
+
+
+def test_a_weak_fast_cycle_does_not_cost_the_peaks_their_detail(rng):
+    i = np.arange(6000)
+    peaks = 30 * np.exp(-0.5 * ((i % 290 - 100) / 3) ** 2)
+    fit = qt.trend_filter(peaks + 0.3 * np.sin(i) + 0.2 * rng.normal(size=6000))
+    assert fit.fitted[100::290].min() > 25
+
+
+@pytest.mark.parametrize("waves", [3, 2000])
+def test_a_very_long_series_gets_the_lam_of_its_parts(rng, waves):
+    truth = np.sin(np.linspace(0, 2 * np.pi * waves, 270_000))
+    y = truth + 0.3 * rng.normal(size=len(truth))
+    fit = qt.trend_filter(y, order=1)
+    others = qt.trend_path(y, order=1, lams=[fit.lam / 2, fit.lam * 2])
+    assert np.std(fit.fitted - truth) < 1.05 * min(np.std(each.fitted - truth) for each in others)
+    assert fit.selection.freedom.min() < len(fit.knots) < fit.selection.freedom.max()

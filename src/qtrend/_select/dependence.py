@@ -21,49 +21,39 @@ def autocorrelation(centred: Floats) -> float:
     return _lagged_sum(centred, 1) / (_lagged_sum(centred, 0) or 1.0)
 
 
-def long_run_sum_of_squares(centred: Floats) -> float:
-    """The variance of the sum: autocovariances added up while they last (after Geyer).
-
-    Where they outlast a few lags, neighbours are added in pairs and the sum restarts, which keeps
-    the work linear for any correlation length.
-    """
-    while True:
-        variance = total = _lagged_sum(centred, 0)
-        for lag in range(1, min(17, len(centred) // 4), 2):
-            pair = _lagged_sum(centred, lag) + _lagged_sum(centred, lag + 1)
-            if pair <= variance * math.sqrt(2.0 / len(centred)):
-                return total
-            total += 2.0 * pair
-        if len(centred) < 128:
-            return total
-        centred = centred[:-1:2] + centred[1::2]
-
-
 @vector_kernel
-def recurrence(centred: Floats, longest: int) -> tuple[float, float]:
-    """The highest autocorrelation after the first negative one, and its standard error (Bartlett).
-
-    A cycle brings the autocorrelation back. That of noise only dies away.
-    """
-    variance, squares, highest, has_turned = _lagged_sum(centred, 0), 1.0, 0.0, False
-    for lag in range(1, longest + 1 if variance > 0.0 else 0):
-        correlation = _lagged_sum(centred, lag) / variance
-        has_turned = has_turned or correlation < 0.0
-        if has_turned:
-            highest = max(highest, correlation)
-        else:
-            squares += 2.0 * correlation**2
-    return highest, math.sqrt(squares / len(centred))
+def centred_signs(y: Floats, fitted: Floats, share: Floats, pulls: Floats) -> float:
+    """Fill `pulls` with each row's share of the residuals' centred signs; return their variance."""
+    mean = variance = 0.0
+    for i in range(len(y)):
+        pulls[i] = (y[i] > fitted[i]) - (y[i] < fitted[i])
+        mean += share[i] * pulls[i]
+    for i in range(len(y)):
+        variance += share[i] * (pulls[i] - mean) * (pulls[i] - mean)
+        pulls[i] = share[i] * (pulls[i] - mean)
+    return variance
 
 
 @kernel
-def agreeing_pairs(residuals: Floats, far: float) -> int:
-    """Neighbours that are both beyond `far`: those on one side, less those on opposite sides."""
-    total, before = 0, 0
-    for residual in residuals:
-        side = int(residual > far) - int(residual < -far)
-        total, before = total + side * before, side
-    return total
+def long_run_sum_of_squares(centred: Floats) -> float:
+    """The variance of the sum: autocovariances added up while they last (after Geyer).
+
+    Where they outlast a few lags, neighbours are added in pairs, in place, and the sum restarts.
+    That keeps the work linear for any correlation length.
+    """
+    while True:
+        count, lag = len(centred), np.int64(0)
+        variance = total = _lagged_sum(centred, lag)
+        while lag < 16 and lag + 1 < count // 4:
+            pair = _lagged_sum(centred, lag + 1) + _lagged_sum(centred, lag + 2)
+            if pair <= variance * math.sqrt(2.0 / count):
+                return total
+            total, lag = total + 2.0 * pair, lag + 2
+        if count < 128:
+            return total
+        for i in range(count // 2):
+            centred[i] = centred[2 * i] + centred[2 * i + 1]
+        centred = centred[: count // 2]
 
 
 @kernel

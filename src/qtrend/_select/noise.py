@@ -10,11 +10,10 @@ import numpy as np
 from qtrend._core.arrays import Floats, Ints, sum_by
 from qtrend._core.problem import Rows
 from qtrend._select.dependence import (
-    agreeing_pairs,
     autocorrelation,
+    centred_signs,
     log_innovations,
     long_run_sum_of_squares,
-    recurrence,
 )
 
 _SAMPLE = 20_000
@@ -25,13 +24,7 @@ _MOST_SPIKES = 0.05
 """Up to this share of rows off one level are spikes on a constant, not a count that is often 0."""
 _SPIKE = 2.0
 """A spike is this many times as far out as the tail of the noise, and as its own neighbours."""
-_LONGEST_CYCLE = 128
-"""In rows. Longer cycles take so few knots that they are found like any other trend."""
-_CLEAR_CYCLE = 0.3
-"""The signs' autocorrelation when a cycle is about half of the variance. Following a weaker one
-could let in more correlated noise than it gains."""
-_CYCLE_ERRORS = 3.5
-"""Standard errors, allowing for the many lags that are tried."""
+_PAD, _AROUND = np.zeros(2), np.array([0, 1, 3, 4])
 _SIZES = 255
 """Enough residuals for a rough median size."""
 _FAR = 6.0
@@ -47,9 +40,12 @@ def resolution(y: Floats, most_spikes: float = _MOST_SPIKES) -> float:
     A gap between levels counts as often as rows stand on both sides, so a spike's counts little.
     """
     sample = y[:: len(y) // _SAMPLE + 1]
-    levels, counts = np.unique(sample, return_counts=True)
+    rising = np.sort(sample)
+    if np.count_nonzero(rising[1:] != rising[:-1]) + 1 > len(sample) / 2:
+        return 0.0
+    levels, counts = np.unique(rising, return_counts=True)
     support = np.minimum(counts[:-1], counts[1:])
-    if len(levels) > len(sample) / 2 or support.sum() <= max(most_spikes * len(sample), 2):
+    if support.sum() <= max(most_spikes * len(sample), 2):
         return 0.0
     return float(np.median(np.repeat(np.diff(levels), support)))
 
@@ -80,26 +76,31 @@ def without_spikes(y: Floats, centre: Floats, side: float) -> Floats:
     if not len(far := np.flatnonzero(sizes > least)):
         return y
     # The second largest of four neighbours, so that a pair is lone too, but a peak is not.
-    around = np.sort(np.pad(sizes, 2)[np.add.outer(far, [0, 1, 3, 4])])[:, -2]
-    reach, tamed = np.maximum(least, _SPIKE * around), y.copy()
-    tamed[far] = np.clip(y[far], centre[far] - reach, centre[far] + reach)
+    around = np.sort(np.concatenate([_PAD, sizes, _PAD])[far[:, None] + _AROUND])[:, -2]
+    reach, tamed, middle = np.maximum(least, _SPIKE * around), y.copy(), centre[far]
+    tamed[far] = np.minimum(np.maximum(y[far], middle - reach), middle + reach)
     return tamed
 
 
 class Noise:
     """`count` is the number of observations, and `unit` the weight of each.
 
-    `step` is the width of any dither in the rows.
+    `step` is the width of any dither in the rows. If `is_clock`, the sites are ticks, and the rows
+    at one tick may share their noise.
     """
 
-    def __init__(self, rows: Rows, step: float) -> None:
-        self._step = step
+    def __init__(self, rows: Rows, step: float, is_clock: bool = False) -> None:
+        self._step, self.is_clock = step, is_clock
         self._rows, weight = rows, rows.weight
         self._is_repeated = bool(rows.site[-1] + 1 < len(weight))
         total = float(weight.sum())
         self.unit = weight_unit(weight)[0]
         self.count = total / self.unit
         self._share = weight / total
+        self.length = int(rows.site[-1]) + 1 if is_clock else len(weight)
+        """That of the sequence of `residuals`."""
+        self.most_inflation = max(self.count / math.sqrt(self.length), 1.0)
+        """Dependence that reaches further than the root of the length counts as trend."""
 
     def _mixed(self, rows: Ints) -> Ints:
         """Undo the sorting by y within each site, which would pass for dependence."""
@@ -112,56 +113,74 @@ class Noise:
         return self._mixed(np.arange(len(self._share))) if self._is_repeated else slice(None)
 
     @cached_property
-    def _sample(self) -> Ints:
+    def _sample(self) -> Ints | slice:
         """Rows in order of position, drawn evenly in proportion to their weight."""
+        if self.count == len(self._share) <= _SAMPLE:
+            return self._sequence
         size = min(round(self.count), _SAMPLE)
         drawn = self._share.cumsum().searchsorted((np.arange(size) + _GOLDEN) / size)
         return self._mixed(np.minimum(drawn, len(self._share) - 1))
 
     def inflation(self, fitted: Floats) -> float:
-        """How many observations are worth one independent one, from the signs of the residuals.
+        """How many observations are worth one independent one, up to `most_inflation`."""
+        return min(self.full_inflation(fitted), self.most_inflation)
 
-        Dependence that reaches further than the square root of the number of rows counts as trend.
-        """
-        signs = np.sign(self._rows.y - fitted)
-        signs -= np.einsum("i,i", self._share, signs)
-        pulls = self._share * signs
-        independent = float(np.einsum("i,i", pulls, signs)) / self.count
-        if self._is_repeated:
-            pulls = sum_by(self._rows.site, pulls)
-        if independent * self.count <= 1e-12:
+    def full_inflation(self, fitted: Floats) -> float:
+        """The long-run variance ratio of the signs of the residuals."""
+        pulls, variance = self._pulls(fitted)
+        if variance <= 1e-12:
             return 1.0
-        longest = math.sqrt(len(signs)) * self.count / len(signs)
-        return min(max(long_run_sum_of_squares(pulls) / independent, 1.0), max(longest, 1.0))
+        return max(long_run_sum_of_squares(pulls) * self.count / variance, 1.0)
 
     def inflation_between(self, fitted: Floats) -> float:
         """The part of `inflation` that is not due to what the rows at one position share."""
-        signs = np.sign(self._rows.y - fitted)
-        pulls = sum_by(self._rows.site, self._share * (signs - self._share @ signs))
-        return long_run_sum_of_squares(pulls) / (float(pulls @ pulls) or 1.0)
+        pulls = self._pulls(fitted)[0]
+        alone = float(np.square(pulls).sum()) or 1.0
+        return long_run_sum_of_squares(pulls) / alone
+
+    def _pulls(self, fitted: Floats) -> tuple[Floats, float]:
+        """Each site's share of the centred signs, and the variance of one sign."""
+        pulls = np.empty(len(fitted))
+        variance = centred_signs(self._rows.y, fitted, self._share, pulls)
+        return sum_by(self._rows.site, pulls) if self._is_repeated else pulls, variance
+
+    def residuals(self, fitted: Floats) -> Floats:
+        """In order of position; for a clock, one for each tick."""
+        residuals = self._rows.y - fitted
+        return self.site_means(residuals) if self.is_clock else residuals[self._sequence]
+
+    def site_means(self, residuals: Floats) -> Floats:
+        """With outliers drawn in. The rows of a site are sorted, so its middle one is a median."""
+        if not self._is_repeated:
+            return residuals
+        site = self._rows.site
+        starts = site.searchsorted(np.arange(site[-1] + 1))
+        middles = residuals[(starts + np.append(starts[1:], len(site)) - 1) // 2]
+        apart = residuals - middles[site]
+        reach = 2.0 * np.quantile(np.abs(apart), 0.75)
+        shifts = sum_by(site, self._share * apart.clip(-reach, reach)) / sum_by(site, self._share)
+        means: Floats = middles + shifts
+        return means
 
     @property
     def copies(self) -> float:
         """The inflation that whole weights cause by themselves."""
         return float(self._share @ self._share) * self.count
 
-    def has_cycle(self, fitted: Floats) -> bool:
-        """Whether the residuals rise and fall with a steady period."""
-        signs = np.sign(self._rows.y - fitted)[self._sequence]
-        middle = signs[max(len(signs) - _SAMPLE, 0) // 2 :][:_SAMPLE]
-        highest, error = recurrence(middle - middle.mean(), min(len(middle) // 3, _LONGEST_CYCLE))
-        return highest > max(_CLEAR_CYCLE, _CYCLE_ERRORS * error)
-
     def has_plateaus(self, fitted: Floats) -> bool:
         """Whether far residuals come in runs. Their signs alone are too few to show it."""
-        residuals = (self._rows.y - fitted)[self._sequence]
+        residuals = self.residuals(fitted)
         sizes = np.sort(np.abs(residuals[:: len(residuals) // _SIZES + 1]))
         far = _FAR * sizes[len(sizes) // 2]
-        return agreeing_pairs(residuals, far) > max(_IN_PLATEAUS * len(residuals), 2.0)
+        is_far, least = np.abs(residuals) > far, max(_IN_PLATEAUS * len(residuals), 2.0)
+        if np.count_nonzero(is_far) <= least:
+            return False
+        sides = np.sign(residuals) * is_far  # Pairs on opposite sides count against.
+        return bool((sides[1:] * sides[:-1]).sum() > least)
 
     def surprise(self, fitted: Floats, floor: float) -> float:
         """The misfit of a median curve, if each residual may be predicted from the one before."""
-        residuals = (self._rows.y - fitted)[self._sequence]
+        residuals = self.residuals(fitted)
         memory = math.sin(math.pi / 2.0 * max(autocorrelation(np.sign(residuals)), 0.0))
         return log_innovations(residuals, memory, floor)
 
@@ -170,7 +189,7 @@ class Noise:
 
         A free parameter lowers the loss by half this, on average, by fitting noise alone.
         """
-        residuals = self._rows.y[self._sample] - fitted[self._sample]
+        residuals = (self._rows.y - fitted)[self._sample]
         missed = residuals[residuals != 0.0]
         if len(missed) < 2:
             return np.zeros(len(taus))
@@ -203,4 +222,4 @@ def _sparsity(residuals: Floats, tau: float) -> float:
 
 def _trimmed_mean(sizes: Floats) -> float:
     rank = (len(sizes) - 1) * 9 // 10
-    return float(np.minimum(sizes, np.partition(sizes, rank)[rank]).mean())
+    return float(np.minimum(sizes, np.partition(sizes, rank)[rank]).sum()) / len(sizes)

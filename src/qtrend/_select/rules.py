@@ -10,11 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from qtrend._core.problem import AnySolution, Problem, Rows
+from qtrend._core.problem import AnySolution, Problem
 from qtrend._core.selection import Selection
+from qtrend._select import layout
 from qtrend._select.folds import Folds, interleaved_folds
+from qtrend._select.nearest import near_cycle, near_posterior
 from qtrend._select.noise import Noise
-from qtrend._select.penalised import PenalisedLoss
+from qtrend._select.penalised import bic, penalised_loss
+from qtrend._select.pilot import Pilot
+from qtrend._select.posterior import FEWEST_SITES, MOST_SITES
 from qtrend._select.scan import Cost, Criterion, Member, Scan, level_factor
 from qtrend._select.solve import Choice, opposite
 
@@ -22,6 +26,8 @@ _FEWEST_ROWS = 10
 """With fewer, a fold would hold a single row."""
 _FEW_GROUPS = 150
 """Among fewer positions with several rows each, what neighbours share is taken for signal."""
+_STRETCHES, _STRETCH, _KNOTS = 32, 2048, 30
+"""A sample's stretches, the least rows in each, and the knots that make its ends not matter."""
 
 
 def choose_lams(
@@ -33,13 +39,14 @@ def choose_lams(
     if rule == "auto":
         criterion = _auto(upright, levels)
     elif rule == "bic":
-        criterion = PenalisedLoss(upright, levels).bic()
+        criterion = bic(Pilot(upright, levels))
     else:
         criterion = _held_out_loss(problem, taus, folds)
     scan, cost = criterion.scan, criterion.cost
-    scan.fill(min(scan.points, key=cost))
+    if rule != "auto" or criterion.levels:  # The centre of a smooth criterion needs no more.
+        scan.fill(criterion.best())
     points, factors = scan.points[::-1], np.array([level_factor(tau) for tau in levels])
-    best = criterion.centre() if rule == "auto" else min(scan.points, key=cost)
+    best = criterion.centre() if rule == "auto" else criterion.best()
     lams = scan.lam(best) * factors
     chosen = float(lams.max())
     for k, own in enumerate(criterion.levels if rule == "auto" else ()):
@@ -49,7 +56,7 @@ def choose_lams(
             lams[k] = scan.lam((min(own.centre(), best) + best) / 2.0) * factors[k]
     tried = np.array([scan.lam(point) for point in points]) * factors.max()
     costs = np.array([cost(point) for point in points])
-    freedom = np.array([scan.freedom(point) for point in points])
+    freedom = np.array([scan.freedom(point) for point in points]) / criterion.share
     selection = Selection(rule, tried, costs - costs.min(), freedom, chosen, criterion.measure)
     starts = scan.nearest(best) if scan.fits(upright) else []
     if upright is problem:
@@ -64,23 +71,51 @@ def _auto(problem: Problem[AnySolution], taus: Sequence[float]) -> Criterion[Any
     Cross-validation assumes only that a row's noise says nothing of its neighbours'.
     """
     rows = problem.rows
-    is_grouped = _is_grouped(rows)
-    if len(rows.y) < _FEWEST_ROWS or (problem.is_even and not is_grouped):
-        return PenalisedLoss(problem, taus).auto()
-    has_few_groups = is_grouped and rows.site[-1] < _FEW_GROUPS
-    if not has_few_groups and (penalised := PenalisedLoss(problem, taus)).is_correlated():
-        return penalised.auto()
-    folds = interleaved_folds(
-        rows,
-    )
-    return _held_out_loss(problem, taus, folds, is_guarded=False)
+    if len(rows.y) < _FEWEST_ROWS:
+        return penalised_loss(Pilot(problem, taus))
+    is_grouped = layout.is_grouped(rows)
+    is_clock = is_grouped and isinstance(problem, layout.Curve) and layout.is_clock(problem.x, rows)
+    if is_clock or not (is_grouped and rows.site[-1] < _FEW_GROUPS):
+        is_even = layout.is_steady(rows) if is_clock else problem.is_even and not is_grouped
+        if is_even and not is_clock and (criterion := _on_stretches(problem, taus)):
+            return criterion
+        pilot = Pilot(problem, taus, is_clock)
+        if is_even or pilot.is_correlated():
+            return _series(pilot)
+    return _held_out_loss(problem, taus, interleaved_folds(rows), is_guarded=False)
 
 
-def _is_grouped(rows: Rows) -> bool:
-    """Whether most rows share their position with another."""
-    if rows.site[-1] + 1 == len(rows.y):
-        return False
-    return bool(2 * np.count_nonzero(np.bincount(rows.site) == 1) <= len(rows.y))
+def _on_stretches(
+    problem: Problem[AnySolution], taus: Sequence[float]
+) -> Criterion[AnySolution] | None:
+    """The choice for a sample of a very long series, if its pieces are far shorter than a stretch.
+
+    Those are the dearest fits, and the ones that a sample judges best.
+    """
+    weight = problem.rows.weight
+    span = len(weight) // _STRETCHES
+    if span < 4 * _STRETCH or not isinstance(problem, layout.Curve):
+        return None
+    length = max(_STRETCH, span // 16)
+    is_kept = (np.arange(len(weight)) + (length - span) // 2) % span < length
+    criterion = _series(Pilot(problem.reweight(weight * is_kept), taus))
+    knots = criterion.scan.freedom(criterion.best())
+    return replace(criterion, share=length / span) if knots >= _KNOTS * _STRETCHES else None
+
+
+def _series(pilot: Pilot[AnySolution]) -> Criterion[AnySolution]:
+    problem, rows = pilot.problem, pilot.problem.rows
+    if FEWEST_SITES <= rows.site[-1] + 1 <= MOST_SITES and isinstance(problem, layout.Curve):
+        # Order 1 is for jumps, which the posterior would blur.
+        is_suited = problem.order > 1 and layout.is_steady(rows)
+        if is_suited and (criterion := near_posterior(pilot, problem.x)):
+            return criterion
+    criterion = penalised_loss(pilot)
+    if not pilot.period:
+        return criterion
+    # Its own choice, before the other adds points. Peaks may need more detail than the cycle does.
+    best, cyclic = criterion.best(), near_cycle(pilot)
+    return cyclic if cyclic.best() > best else criterion
 
 
 def _held_out_loss(

@@ -1,6 +1,7 @@
 """A search over a geometric grid of lam, which solves each grid point only when it is asked for."""
 
 import math
+from bisect import insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic
@@ -22,6 +23,10 @@ _FEWEST_SIGNS = 64
 _COLLAPSE = 0.6
 """A stride that leaves less of the loss has reached a signal: on noise, even correlated, it
 leaves over 0.7."""
+_HOPELESS = 4.0
+"""In blurs: a cost this far above the best has no say in the choice, nor those beyond it."""
+_STEEP = 25.0
+"""In blurs: after such a fall the best point is still far off, so the stride doubles."""
 
 Cost = Callable[[int], float]
 
@@ -60,24 +65,36 @@ class Scan(Generic[AnySolution]):
         """If `is_guarded`, it keeps from fits that follow single rows."""
         self._problem, self._members = problem, members
         self._noise = noise
-        self.scored_y = problem.rows.y
+        self._scored_y = problem.rows.y
         """What `loss` compares the fits with."""
         interpolating, highest = problem.lam_range(0.5)
         self._highest = max(highest, *(m.problem.lam_range(m.tau)[1] / m.factor for m in members))
-        lowest, self.most_freedom = interpolating / 2.0, math.inf
-        if is_guarded:
-            lowest = max(4.0 * interpolating * max(m.tau, 1.0 - m.tau) / m.factor for m in members)
-            self.most_freedom = len(problem.rows.y) / 2.0
         self._ratio = problem.lam_step ** (1.0 / _STRIDE)
-        # The offset keeps rounding from deciding when the range is a whole number of points.
-        self.last = max(int(math.log(self._highest / lowest, self._ratio) + 0.123), 0)
+        self._interpolating = self._point_above(interpolating / 2.0)
+        self.last, self.most_freedom = self._interpolating, math.inf
+        if is_guarded:
+            reach = max(max(m.tau, 1.0 - m.tau) / m.factor for m in members)
+            self.last = self._point_above(4.0 * interpolating * reach)
+            self.most_freedom = len(problem.rows.y) / 2.0
         self.top = min(_STRIDE * problem.noise_steps, self.last)
         """Where to begin."""
         self._solved: dict[int, list[AnySolution]] = {}
+        self._rising: list[int] = []
         self._freedoms: dict[int, float] = {}
+        self._own_losses: dict[int, float] = {}
         self._losses: dict[int, list[float]] = {}
         self._inflations: dict[int, float] = {}
         self._first: list[Floats] = []
+
+    def _point_above(self, lam: float) -> int:
+        # The offset keeps rounding from deciding when the range is a whole number of points.
+        return max(int(math.log(self._highest / lam, self._ratio) + 0.123), 0)
+
+    def unguard(self) -> bool:
+        """Let the walk go on to interpolation. Returns whether that is further."""
+        is_further = self.last < self._interpolating
+        self.last, self.most_freedom = self._interpolating, math.inf
+        return is_further
 
     def lam(self, point: float) -> float:
         return float(self._highest / self._ratio**point)
@@ -85,13 +102,16 @@ class Scan(Generic[AnySolution]):
     def __getitem__(self, point: int) -> list[AnySolution]:
         if point not in self._solved:
             starts = self.nearest(point) if self._solved else [None] * len(self._members)
-            self._solved[point] = []
+            lam, fits = self.lam(point), []
             for member, start in zip(self._members, starts, strict=True):
                 progress.report(progress.CHOOSING)
-                lam = member.factor * self.lam(point)
-                self._solved[point].append(
-                    member.problem.solve(member.tau, lam, start, approximate=True)
+                fits.append(
+                    member.problem.solve(member.tau, member.factor * lam, start, approximate=True)
                 )
+            self._solved[point] = fits
+            self._freedoms[point] = sum([fit.freedom for fit in fits]) / len(fits)
+            self._own_losses[point] = sum([fit.loss for fit in fits])
+            insort(self._rising, point)
         return self._solved[point]
 
     def nearest(self, point: float) -> list[AnySolution]:
@@ -103,7 +123,7 @@ class Scan(Generic[AnySolution]):
 
     def freedom(self, point: int) -> float:
         if point not in self._freedoms:
-            self._freedoms[point] = sum(each.freedom for each in self[point]) / len(self._members)
+            self[point]
         return self._freedoms[point]
 
     def _middle(self, point: int) -> Floats:
@@ -112,14 +132,14 @@ class Scan(Generic[AnySolution]):
 
     def inflation(self, point: int) -> float:
         if point not in self._inflations:
-            self._inflations[point] = self._noise.inflation(self._middle(point))
+            self._inflations[point] = self._noise.full_inflation(self._middle(point))
         return self._inflations[point]
 
     def is_white(self, point: int, inflation: float = 1.0) -> bool:
         """Whether the residuals show no more dependence than noise with this `inflation` has."""
         return (
-            len(self.scored_y) >= _FEWEST_SIGNS
-            and self.inflation(point) < WHITE * inflation
+            len(self._scored_y) >= _FEWEST_SIGNS
+            and min(self.inflation(point), self._noise.most_inflation) < WHITE * inflation
             and not self._noise.has_plateaus(self._middle(point))
         )
 
@@ -129,7 +149,7 @@ class Scan(Generic[AnySolution]):
             fitted = [self._problem.fitted(solution) for solution in self[point]]
             self._first = self._first or fitted
             self._losses[point] = [
-                excess_loss(self.scored_y, member.scored, member.tau, mine, first)
+                excess_loss(self._scored_y, member.scored, member.tau, mine, first)
                 for member, mine, first in zip(self._members, fitted, self._first, strict=True)
             ]
         return self._losses[point]
@@ -140,8 +160,8 @@ class Scan(Generic[AnySolution]):
     @property
     def points(self) -> list[int]:
         """Those solved, without the fits so near interpolation that their residuals say nothing."""
-        solved = sorted(self._solved)
-        return [p for p in solved if p == solved[0] or self.freedom(p) <= self.most_freedom]
+        first, *others = self._rising
+        return [first, *[p for p in others if self._freedoms[p] <= self.most_freedom]]
 
     def walk(
         self,
@@ -149,50 +169,69 @@ class Scan(Generic[AnySolution]):
         is_spent: Callable[[int], bool],
         start: int,
         is_enough: Callable[[int], bool] = lambda _: False,
+        blur: float = math.inf,
     ) -> int:
         """The best point found by going down from `start`, and then up while that may pay.
 
         The way down ends well past the best point, once `is_spent` sees nothing left to fit: a
         criterion can be flat for a long way before a fast, weak signal makes it fall. It also ends
-        wherever `is_enough`. Where the loss collapses it goes on, and skips no point.
+        wherever `is_enough`. Where the loss collapses it goes on, and skips no point. The way up
+        ends two strides above the best, or sooner if the cost is hopeless for this `blur`.
         """
 
-        def best() -> int:
-            return min(self.points, key=cost)
+        costs: dict[int, float] = {}
 
-        point = start = min(start, self.last)
-        is_collapsing = False
-        while (freedom := self.freedom(point)) <= self.most_freedom and point < self.last:
+        def leader() -> int:
+            points = self.points
+            costs.update({each: cost(each) for each in points if each not in costs})
+            return min(points, key=costs.__getitem__)
+
+        def is_hopeless(point: int, blurs: float = _HOPELESS) -> bool:
+            return cost(point) - costs[best] > blurs * blur * math.sqrt(self._freedoms[best])
+
+        before = point = start = min(start, self.last)
+        freedom, best, is_collapsing = self.freedom(point), leader(), False
+        while freedom <= self.most_freedom and point < self.last:
             # Far enough that the noise in a count of knots cannot have hidden a further fall.
-            is_past = point > best() and freedom >= 1.7 * self.freedom(best()) + 6
+            is_far = freedom >= 1.7 * self._freedoms[best] + 6
+            is_past = point > best and (is_far or is_hopeless(point))
             is_over = is_past and (freedom > self.most_freedom / 2.0 or is_spent(point))
             if not is_collapsing and (is_over or is_enough(point)):
                 break
-            before, point = point, min(point + _STRIDE, self.last)
-            if is_collapsing := self._own_loss(point) < _COLLAPSE * self._own_loss(before):
+            is_steep = point == best > before and is_hopeless(before, _STEEP) and not is_collapsing
+            before, point = point, min(point + _STRIDE * (1 + is_steep), self.last)
+            freedom = self.freedom(point)
+            if is_collapsing := self._own_losses[point] < _COLLAPSE * self._own_losses[before]:
                 self.freedom(point - 1)
-        point = start
-        while any(each.roughness for each in self[point]) and point > max(best() - 2 * _STRIDE, 0):
+            best = leader()
+        for point in best - _STRIDE, best + _STRIDE:  # A double stride may have passed over them.
+            if self._rising[0] < point < self._rising[-1]:
+                self.freedom(point)
+        point, best = start, leader()
+        while point > max(best - 2 * _STRIDE, 0) and any(each.roughness for each in self[point]):
+            if point < best and is_hopeless(point):
+                break
             point = max(point - _STRIDE, 0)
-        return best()
+            self.freedom(point)
+            best = leader()
+        return best
 
-    def escape(self, point: int) -> None:
-        """Solve upwards from `point` until no fit reaches for the spikes left out of `scored_y`.
+    def escape(self, point: int, tamed: Floats) -> None:
+        """Score the fits on `tamed`, and solve upwards until none reaches for its cut spikes.
 
         A curve that has caught one may let go only at a far higher lam, where no walk would look.
         """
-        cuts = self._problem.rows.y - self.scored_y
+        if tamed is self._problem.rows.y:
+            return
+        self._scored_y, cuts = tamed, self._problem.rows.y - tamed
         spikes = np.flatnonzero(cuts)
-        limits, sides = self.scored_y[spikes], np.sign(cuts[spikes])
+        limits, sides = self._scored_y[spikes], np.sign(cuts[spikes])
         while point > 0 and any(
             each.roughness and (sides * (self._problem.fitted(each)[spikes] - limits) > 0.0).any()
             for each in self[point]
         ):
             point = max(point - _STRIDE, 0)
             self.freedom(point)
-
-    def _own_loss(self, point: int) -> float:
-        return sum(solution.loss for solution in self[point])
 
     def fill(self, point: int) -> None:
         """Solve both neighbours of `point`."""
@@ -211,6 +250,11 @@ class Criterion(Generic[AnySolution]):
     """The noise in a difference of costs, for each root of a degree of freedom."""
     levels: Sequence["Criterion[AnySolution]"] = ()
     """Each level's own part, if it may have a say of its own."""
+    share: float = 1.0
+    """That of the rows which the scan fits."""
+
+    def best(self) -> int:
+        return min(self.scan.points, key=self.cost)
 
     def centre(self) -> float:
         """The mean of the points that the noise cannot tell from the best, to a quarter step."""
@@ -219,7 +263,10 @@ class Criterion(Generic[AnySolution]):
         best = points[costs.argmin()]
         if not self.blur:
             return best
-        fine = np.arange(points[0], points[-1] + 0.1, 0.25)
+        first = points[0]
+        if not any(each.roughness for each in self.scan[first]):  # Nor have those above it.
+            first = min(first, self.scan.top)
+        fine = np.arange(first, points[-1] + 0.1, 0.25)
         blur = self.blur * math.sqrt(self.scan.freedom(best))
         odds = np.exp(-np.interp(fine, points, costs - costs.min()) / blur)
         return round(4.0 * float(fine @ odds / odds.sum())) / 4.0
