@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from qtrend._core.arrays import Floats
-from qtrend._core.compiled import kernel, vector_kernel
+from qtrend._core.compiled import kernel, signed, vector_kernel
 
 
 @vector_kernel
@@ -42,7 +42,7 @@ def long_run_sum_of_squares(centred: Floats) -> float:
     That keeps the work linear for any correlation length.
     """
     while True:
-        count, lag = len(centred), np.int64(0)
+        count, lag = len(centred), signed(0)
         variance = total = _lagged_sum(centred, lag)
         while lag < 16 and lag + 1 < count // 4:
             pair = _lagged_sum(centred, lag + 1) + _lagged_sum(centred, lag + 2)
