@@ -36,6 +36,7 @@ def always_shrink(monkeypatch):
     """Send small problems down the route of large ones, where the oracle can still follow."""
     for name, value in {"_FEW_ROWS": 0, "_SHORT_LENGTH": 1.5, "_CROWDED": 0.9}.items():
         monkeypatch.setattr(f"qtrend._trend.solvers.working_set.{name}", value)
+    monkeypatch.setattr("qtrend._trend.solvers.program._MOST_LANE_ROWS", 0)
 
 
 @pytest.fixture

@@ -191,6 +191,7 @@ def test_windows_give_the_optimum_of_the_whole(monkeypatch, rng, order, ties):
     }[ties]
     windowed = qt.trend_filter(y, x=x, order=order, lam=3.3)
     monkeypatch.setattr("qtrend._trend.solvers.windows.solve", lambda *_: None)
+    monkeypatch.setattr("qtrend._trend.solvers.program._MOST_LANE_ROWS", 0)
     whole = qt.trend_filter(y, x=x, order=order, lam=3.3)
     assert (windowed.solver, whole.solver) == ("windows", "interior point")
     assert windowed.objective == pytest.approx(whole.objective, rel=1e-9)

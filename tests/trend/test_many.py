@@ -144,7 +144,7 @@ def test_threads_and_processes_give_the_same_fits(rng, monkeypatch):
     monkeypatch.setattr(parallel, "in_processes", lambda *a: routes.append(1) or in_processes(*a))
     monkeypatch.setattr(parallel, "_SECONDS_PER_PROCESS", 1e-9)
     for long_rows in 1, 1000:
-        monkeypatch.setattr(parallel, "_LONG_ROWS", long_rows)
+        monkeypatch.setattr(parallel, "LONG_ROWS", long_rows)
         many = qt.trend_filter_many(y, **options)
         assert_array_equal(many.fitted, expected.fitted)
         assert (list(many), list(many.failures)) == (list(expected), [5, 190])

@@ -86,13 +86,3 @@ def test_the_default_path_runs_from_one_polynomial_to_near_interpolation(order, 
     assert knots[6] > 0
     assert knots[-1] > 200
     assert (np.diff([fit.loss for fit in path]) <= 1e-9).all()
-
-
-def test_a_refit_is_the_fit_of_the_new_rows_uncrossed(rng):
-    y, options = (
-        rng.normal(size=(2, 80)),
-        {"tau": [0.45, 0.5], "lam": [1, 9], "monotone": "increasing"},
-    )
-    weights = rng.exponential(size=80)
-    again = qt.trend_filter(y[0], **options)._contents.curves.refit(y[1], weights)
-    assert (again.at_rows([0, 1]) == qt.trend_filter(y[1], weights=weights, **options).fitted).all()

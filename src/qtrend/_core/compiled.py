@@ -80,13 +80,15 @@ def vector_inlined(function: Function) -> Function:
     return _compile(function, fastmath=_ANY_ORDER, **_INLINE)
 
 
-def _stack_square(_typing_context: Any, order: Any) -> Any:
-    array_type = types.Array(types.float64, 2, "C")
+def _stack_square(_typing_context: Any, order: Any, like: Any = None) -> Any:
+    array_type = types.Array(getattr(like, "dtype", types.float64), 2, "C")
 
     def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-        number = context.get_data_type(types.float64)
+        number = context.get_data_type(array_type.dtype)
+        itemsize = context.get_abi_sizeof(number)
         side, item, row = (
-            context.get_constant(types.intp, value) for value in (order.count, 8, 8 * order.count)
+            context.get_constant(types.intp, value)
+            for value in (order.count, itemsize, itemsize * order.count)
         )
         data = cgutils.alloca_once(builder, number, size=order.count**2)
         cgutils.memset(builder, data, builder.mul(side, row), 0)
@@ -96,11 +98,14 @@ def _stack_square(_typing_context: Any, order: Any) -> Any:
         )
         return array._getvalue()
 
-    return array_type(order), generate
+    return array_type(order, like or types.none), generate
 
 
-stack_square = cast(Callable[[Size], Floats], intrinsic(_stack_square))
-"""A zeroed square matrix on a kernel's stack. Unlike a heap array, it can live in registers."""
+stack_square = cast(Callable[..., Floats], intrinsic(_stack_square))
+"""A zeroed square matrix on a kernel's stack, of floats or of what a second array holds.
+
+Unlike a heap array, it can live in registers.
+"""
 
 
 def _larger(_typing_context: Any, _first: Any, _second: Any) -> Any:

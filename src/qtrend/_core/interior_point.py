@@ -53,6 +53,16 @@ class Border(Protocol):
     def advance(self, step: float) -> None: ...
 
 
+def centring(mu: float, left: float, reach: float, target: float) -> tuple[float, float]:
+    """The corrector's mu, and its trust in the predictor's second-order term.
+
+    The predictor has `left` this share of mu, with steps whose product is `reach`. After a blocked
+    one, that term is too large to be believed.
+    """
+    left = min(left, 1.0)
+    return max(mu * left * left * left, 0.3 * target), min(1.0, 1.5 * math.sqrt(reach))
+
+
 class InteriorPoint:
     """An iterate that starts on the central path at `mu`, each hinge for its own `residual`.
 
@@ -81,9 +91,8 @@ class InteriorPoint:
         _advance(iterate, 0.0, 0.0)
         for _ in range(_MAX_ITERATIONS):
             primal, dual, predicted = self._predict()
-            # After a blocked predictor, its second-order term is too large to be believed.
-            trust = min(1.0, 1.5 * math.sqrt(min(primal, 1.0) * min(dual, 1.0)))
-            _aim(iterate, max(self.mu * min(predicted / self.mu, 1.0) ** 3, 0.3 * target), trust)
+            reach = min(primal, 1.0) * min(dual, 1.0)
+            _aim(iterate, *centring(self.mu, predicted / self.mu, reach, target))
             primal, dual, predicted = self._solve()
             if not math.isfinite(predicted):
                 return

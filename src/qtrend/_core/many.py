@@ -1,18 +1,19 @@
 """Many series at once: on all cores, and with each failure kept to its own series."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
 from operator import length_hint
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
 from qtrend._core.arrays import Floats
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.options import read_word
-from qtrend._core.parallel import on_all_cores
+from qtrend._core.parallel import LONG_ROWS, on_all_cores
+from qtrend._core.problem import Company
 from qtrend._core.series import Positions, Series
 from qtrend._core.stack import Layout, Stack
 
@@ -21,6 +22,8 @@ Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
 
 _LARGEST_BATCH = 64
+_ABREAST = 4
+"""So many short series are started before the first is finished."""
 _NAMED = 5
 
 
@@ -31,6 +34,14 @@ class Plan(Protocol[Result_co]):
         """Raise if the options suit no series at these positions."""
 
     def fit(self, series: Series) -> Result_co: ...
+
+
+@runtime_checkable
+class StagedPlan(Protocol[Result_co]):
+    """A plan whose solves can share their instructions with those of other series."""
+
+    def start(self, series: Series, company: Company) -> Callable[[], Result_co]:
+        """Say what will be solved, and return the rest of the fit."""
 
 
 class _Attributes(Mapping[Hashable, Any]):
@@ -96,11 +107,11 @@ def fit_each(
         plan.check(stack.x)
 
     # Handing over short series one at a time would cost as much as fitting them.
-    names = list(stack.y)
-    size = min(len(names) // 128 + 1, _LARGEST_BATCH)
+    names, rows = list(stack.y), int(np.median([length_hint(each) for each in stack.y.values()]))
+    abreast = _ABREAST if isinstance(plan, StagedPlan) and rows < LONG_ROWS else 1
+    size = min(len(names) // (128 * abreast) + 1, _LARGEST_BATCH // abreast) * abreast
     batches = [stack.part(names[start : start + size]) for start in range(0, len(names), size)]
-    work = partial(_fit_batch, plan, on_failure == "raise")
-    rows = int(np.median([length_hint(each) for each in stack.y.values()]))
+    work = partial(_fit_batch, plan, on_failure == "raise", abreast)
     outcomes = on_all_cores(work, batches, rows) if parallel else map(work, batches)
 
     results: dict[Hashable, Result] = {}
@@ -115,16 +126,33 @@ def fit_each(
     return results, failures
 
 
-def _fit_batch(plan: Plan[Result], stops: bool, batch: Stack) -> list[Result | Exception]:
+def _fit_batch(
+    plan: Plan[Result], stops: bool, abreast: int, batch: Stack
+) -> list[Result | Exception]:
+    def start(name: Hashable, company: Company) -> Callable[[], Result]:
+        series = batch.read(name)
+        return staged.start(series, company) if staged else partial(plan.fit, series)
+
+    staged = plan if isinstance(plan, StagedPlan) else None
+    names = list(batch.y)
     outcomes: list[Result | Exception] = []
-    for name in batch.y:
-        try:
-            outcomes.append(plan.fit(batch.read(name)))
-        except (ValueError, ConvergenceError) as error:
-            if stops:
-                raise _like(error, f"series {name!r}: {error}") from None
-            outcomes.append(_like(error, str(error)))
+    for first in range(0, len(names), abreast):
+        some = names[first : first + abreast]
+        company: Company = []
+        started = [_attempt(partial(start, name, company)) for name in some]
+        for name, rest in zip(some, started, strict=True):
+            outcome = rest if isinstance(rest, Exception) else _attempt(rest)
+            if stops and isinstance(outcome, Exception):
+                raise _like(outcome, f"series {name!r}: {outcome}")
+            outcomes.append(outcome)
     return outcomes
+
+
+def _attempt(work: Callable[[], Result]) -> Result | Exception:
+    try:
+        return work()
+    except (ValueError, ConvergenceError) as error:
+        return _like(error, str(error))
 
 
 def _like(error: Exception, message: str) -> Exception:

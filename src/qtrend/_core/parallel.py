@@ -19,7 +19,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_LONG_ROWS = 20_000
+LONG_ROWS = 20_000
 """From this length, a fit spends nine tenths of its time in kernels."""
 _SECONDS_PER_PROCESS = 2.5
 """The work that repays a helper's imports."""
@@ -80,7 +80,7 @@ def on_all_cores(
     function: Callable[[Item], Result], batches: Sequence[Item], rows: int
 ) -> list[Result]:
     """`function` of each batch of series, in order. `rows` is the usual length of a series."""
-    if rows >= _LONG_ROWS:
+    if rows >= LONG_ROWS:
         return in_threads(function, batches)
     done = [function(batch) for batch in batches[:1]]  # This one also loads the kernels.
     start = time.thread_time()

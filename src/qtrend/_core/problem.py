@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from qtrend._core.arrays import Floats, Ints
 
@@ -31,6 +31,8 @@ class Solution:
 
 
 AnySolution = TypeVar("AnySolution", bound=Solution)
+Company = list[Any]
+"""Solves that are expected soon. It starts empty, and only the solvers read it."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,13 @@ class Problem(Protocol[AnySolution]):
         self, tau: float, lam: float, start: AnySolution | None = None, approximate: bool = False
     ) -> AnySolution:
         """The certified optimum, or with `approximate` a cheaper fit that is only near it."""
+
+    def expect(self, tau: float, lam: float, company: Company, approximate: bool = False) -> None:
+        """A hint that this solve may be asked for, which never changes its result.
+
+        A solver that can work on several at once takes the earliest in `company` along.
+        """
+        return
 
     def guess_lam(self, tau: float, bound: float) -> float:
         """A first try at the multiplier of `bound`."""

@@ -39,17 +39,6 @@ class Curves:
         trends = uncross(problem, separate, bounds) if form.noncrossing else separate
         return cls(series, form, [replace(trend, warm_start=None) for trend in trends])
 
-    def refit(self, y: Floats | None = None, weights: Floats | None = None) -> "Curves":
-        """The same levels at the same lams, with other values or weights for the caller's rows."""
-        old = self.series
-        series = old.with_rows(
-            old.y if y is None else y, old.weights if weights is None else weights
-        )
-        problem = pose(series, self.form)
-        return self.of(
-            series, self.form, problem, [problem.solve(t.tau, t.lam) for t in self.trends]
-        )
-
     @cached_property
     def model(self) -> TrendModel:
         return TrendModel([trend.pieces for trend in self.trends], self.series.axis, self.form)

@@ -1,6 +1,6 @@
 """Quantile trend filtering on a chain."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from qtrend._core import options
 from qtrend._core.arrays import Floats
 from qtrend._core.axis import Axis
+from qtrend._core.problem import Company
 from qtrend._core.request import Request, Rule, SeveralTaus, Taus
 from qtrend._core.selection import Selection
 from qtrend._core.series import Positions, Series, read_series
@@ -232,18 +233,26 @@ class TrendPlan:
         return series.with_rows(transform.forward(series.y, weights), weights)
 
     def fit(self, series: Series) -> TrendFit | QuantileFits:
+        return self.start(series, [])()
+
+    def start(self, series: Series, company: Company) -> Callable[[], TrendFit | QuantileFits]:
         observed, series = series, self.transformed(series)
         request, problem = self.request, pose(series, self.form)
+        for level in request.levels:
+            if level.lam is not None:
+                problem.expect(level.tau, level.lam, company)
 
         def choose(taus: list[float]) -> Choice[Trend]:
             folds = self._folds(series) if request.rule == "cv" else []
             return choose_lams(problem, taus, str(request.rule), folds)
 
-        trends, selection = solve_levels(problem, request.levels, choose)
-        bounds = [level.bound for level in request.levels if level.bound is not None]
-        return self.result(
-            Curves.of(series, self.form, problem, trends, bounds), observed, selection
-        )
+        def finish() -> TrendFit | QuantileFits:
+            trends, selection = solve_levels(problem, request.levels, choose)
+            bounds = [level.bound for level in request.levels if level.bound is not None]
+            curves = Curves.of(series, self.form, problem, trends, bounds)
+            return self.result(curves, observed, selection)
+
+        return finish
 
     def result(
         self, curves: Curves, observed: Series, selection: Selection | None

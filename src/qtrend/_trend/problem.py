@@ -11,11 +11,11 @@ import numpy as np
 from qtrend._core.arcs import lattice_arcs
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.errors import ConvergenceError
-from qtrend._core.problem import Problem, Rows
+from qtrend._core.problem import Company, Problem, Rows
 from qtrend._core.series import usual_step
 from qtrend._select.noise import weight_unit
 from qtrend._select.patches import solve_patches
-from qtrend._trend.solvers.choice import solve_task
+from qtrend._trend.solvers.choice import expect, solve_task
 from qtrend._trend.solvers.sketch import polyline_at
 from qtrend._trend.solvers.spline import Spline
 from qtrend._trend.task import Task, Trend, TrendData
@@ -115,6 +115,10 @@ class TrendProblem(TrendData, Problem[Trend]):
             if flat.loss <= exact:
                 return replace(flat, lam=lam, gap=flat.loss)
         return trend
+
+    def expect(self, tau: float, lam: float, company: Company, approximate: bool = False) -> None:
+        if self.order > 2:
+            expect(self, Task([tau], [lam], [None], (), approximate), company)
 
     def solve_bounded(self, tau: float, bound: float) -> Trend | None:
         if self.is_stepwise or (self.order == 2 and not self.signs):

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from qtrend._core.arrays import Floats
 from qtrend._core.losses import check_loss, excess_loss
-from qtrend._core.problem import Rows, Solution
+from qtrend._core.problem import Company, Rows, Solution
 from qtrend._core.tolerance import local_scale
 from qtrend._trend.pieces import Pieces
 from qtrend._trend.solvers.polyline import Polylines
@@ -69,6 +69,8 @@ class TrendData:
     def __init__(self, x: Floats, rows: Rows, order: int, signs: dict[int, int]) -> None:
         self.x, self._rows, self.order = x, rows, order
         self.signs = {level: sign for level, sign in signs.items() if level < len(x)}
+        self.expected: dict[tuple[float, float, bool], tuple[Any, Company]] = {}
+        """By tau, lam and whether it is approximate: each solve that waits for a lane."""
 
     @property
     def rows(self) -> Rows:

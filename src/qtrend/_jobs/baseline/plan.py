@@ -1,5 +1,6 @@
 """A baseline in two steps: prepare a series and its lam, then solve one exact trend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from qtrend._core import options
 from qtrend._core.arrays import Flags, Floats
 from qtrend._core.axis import Axis
+from qtrend._core.problem import Company
 from qtrend._core.series import Positions, Series, usual_step
 from qtrend._jobs.baseline import stiffness
 from qtrend._jobs.baseline.filters import white_noise
@@ -54,10 +56,18 @@ class BaselinePlan:
         self._anchored(x.axis, sites)
 
     def fit(self, series: Series) -> Baseline:
+        return self.start(series, [])()
+
+    def start(self, series: Series, company: Company) -> Callable[[], Baseline]:
         job = self.prepare(series)
         problem = pose(job.series, self.form)
-        curves = Curves.of(job.series, self.form, problem, [problem.solve(job.tau, job.lam)])
-        return Baseline(curves, job.findings)
+        problem.expect(job.tau, job.lam, company)
+
+        def finish() -> Baseline:
+            trend = problem.solve(job.tau, job.lam)
+            return Baseline(Curves.of(job.series, self.form, problem, [trend]), job.findings)
+
+        return finish
 
     def prepare(self, series: Series) -> Prepared:
         rows, order, is_up = series.rows, self.form.order, self._direction == "up"

@@ -8,12 +8,14 @@ import numpy as np
 
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.losses import snap
+from qtrend._core.problem import Company
 from qtrend._core.tolerance import Tolerance
 from qtrend._trend.solvers import rounds, windows
 from qtrend._trend.solvers.extended import MOST_VALUES, solve_in_decimals
+from qtrend._trend.solvers.lanes.company import Entry
 from qtrend._trend.solvers.polyline import Vertex
 from qtrend._trend.solvers.program import SMALLEST_LAM, Program
-from qtrend._trend.solvers.sketch import sketch
+from qtrend._trend.solvers.sketch import rough_trend, sketch
 from qtrend._trend.solvers.spline import Spline
 from qtrend._trend.solvers.steps import certify_steps, fit_steps
 from qtrend._trend.task import Task, Trend, TrendData
@@ -71,6 +73,36 @@ def _by_windows(data: TrendData, task: Task) -> list[Trend] | None:
     return posed.restore(windows.solve(posed.program, posed.prices, task.approximate))
 
 
+def expect(data: TrendData, task: Task, company: Company) -> None:
+    """If lanes suit `task`, it waits in `company` to share the solve of another."""
+    if not (task.is_plain and 2 < data.order < len(data.x)) or data.signs:
+        return
+    key = task.taus[0], task.lams[0], task.approximate
+    if key in data.expected:
+        entry = data.expected[key][0]
+    else:
+        posed = _Posed(data, task)
+        # The route must not depend on who else waits.
+        if not posed.program.suits_lanes(float(posed.prices[0])):
+            return
+        entry = Entry(posed.program, posed.prices, task.approximate)
+    company.append(entry)
+    data.expected[key] = entry, company
+
+
+def _by_lanes(data: TrendData, task: Task) -> list[Trend] | None:
+    key = task.taus[0], task.lams[0], task.approximate
+    if key not in data.expected:
+        expect(data, task, [])
+    if not task.is_plain or key not in data.expected:
+        return None
+    entry, company = data.expected.pop(key)
+    if not task.approximate:
+        return _Posed(data, task).restore(entry.certified(company))
+    pair = entry.solve(company)
+    return rough_trend(data, task, pair.splines[0], pair.splines[0], pair.steps)
+
+
 def _by_layers(data: TrendData, task: Task) -> list[Trend] | None:
     # Eliminating a bound cancels two large steps, which needs the recursion's digits.
     is_suited = len(task.taus) >= _MANY_LEVELS and not any(task.bounds)
@@ -98,6 +130,7 @@ SOLVERS: dict[str, Solver] = {
     "sketch": np.errstate(all="ignore")(sketch),
     "simplex": np.errstate(all="ignore")(_by_simplex),
     "windows": np.errstate(all="ignore")(_by_windows),
+    "lanes": np.errstate(all="ignore")(_by_lanes),
     "layers": np.errstate(all="ignore")(_by_layers),
     "interior point": np.errstate(all="ignore")(_by_interior_point),
     "extended precision": solve_in_decimals,
@@ -114,8 +147,8 @@ class _Posed:
         order = max(data.signs, default=1) if is_free else data.order
         self.program = Program(scaled.chain, tuple(task.taus), order, data.signs)
         self._lam_unit, most = scaled.lam_unit(order), data.largest_lam(len(task.taus))
-        lams = np.minimum(task.lams, 0.0 if is_free else most) / self._lam_unit
-        self.prices = np.maximum(lams, SMALLEST_LAM)
+        lams = (min(lam, 0.0 if is_free else most) / self._lam_unit for lam in task.lams)
+        self.prices = np.array([max(lam, SMALLEST_LAM) for lam in lams])
         unit = scaled.roughness_unit(order)
         self.bounds = {k: b / unit for k, b in enumerate(task.bounds) if b and not is_free}
 

@@ -7,9 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints, sum_by
+from qtrend._trend.solvers.grouping import block_quantiles
 
 SMALLEST_LAM = 1e-40
 """Stands for 0, whose dual box has no interior."""
+_LANE_ROWS, _SMOOTH = 8000, 100.0
+"""At order 3, lanes win up to this many rows; and further for a length under this."""
+_MOST_LANE_ROWS = 100_000
+"""They take about 700 bytes a row."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,14 @@ class Chain:
         rows = slice(*self.site.searchsorted([first, end]))
         x = self.x[first : end + len(self.x) - self.sites]
         return Chain(x, self.site[rows] - first, self.y[rows], self.weight[rows], self.step)
+
+    def misses(self, curve: Floats) -> tuple[float, float]:
+        """The usual distance of a row from a rough curve, and that of the peaks which it misses."""
+        sample = slice(None, None, len(self.y) // 255 + 1)
+        sizes = np.abs(self.y[sample] - curve[self.site[sample]])
+        sizes.sort()
+        usual = max(float(sizes[len(sizes) // 2]), 1.0)
+        return usual, min(float(sizes[len(sizes) * 49 // 50]), 60.0 * usual)
 
     @cached_property
     def weight_before(self) -> Floats:
@@ -100,14 +113,31 @@ class Program:
         return lams if self.order == self.penalty_order else np.zeros_like(lams)
 
     def lengths(self, lams: Floats) -> Floats:
-        """For each curve, about the width in sites of the narrowest feature it can follow."""
-        chain, r, taus = self.chain, self.order, np.array(self.taus)
-        force = 2.0 * np.sqrt(taus * (1.0 - taus)) * chain.step ** (r - 1)
-        lengths = (math.factorial(r) * self.jump_limits(lams) / force) ** (1.0 / r)
+        return np.array([self.length(*each) for each in zip(self.taus, lams.tolist(), strict=True)])
+
+    def length(self, tau: float, lam: float) -> float:
+        """About the width in sites of the narrowest feature that a curve can follow."""
+        chain, r = self.chain, self.order
+        force = 2.0 * math.sqrt(tau * (1.0 - tau)) * chain.step ** (r - 1)
+        length = (math.factorial(r) * lam / force) ** (1.0 / r) if r == self.penalty_order else 0.0
         # These shapes smooth the curve by themselves, whatever lam is.
         least = math.sqrt(chain.sites) if self.jump_sign or 2 in self.signs else 1.0
-        bounded: Floats = np.minimum(np.maximum(lengths, least), max(chain.sites / (8 * r), 1.0))
-        return bounded
+        return float(min(max(length, least), max(chain.sites / (8 * r), 1.0)))
+
+    def suits_lanes(self, lam: float, abreast: int = 1) -> bool:
+        """Whether one plain curve, or so many `abreast`, is quicker to solve whole than reduced."""
+        chain, r = self.chain, self.order
+        if not 2 < r <= chain.sites / 3:
+            return False
+        factor = (r - 2) * max(_SMOOTH / self.length(self.taus[0], lam), 1.0)
+        return len(chain.y) <= min(abreast * _LANE_ROWS * math.pow(factor, 1.5), _MOST_LANE_ROWS)
+
+    def running_quantile(self, tau: float, length: float) -> Floats:
+        """A rough first curve, at each site."""
+        chain, width = self.chain, max(int(2.0 * length), 9)
+        blocks = np.arange(0, chain.sites - self.order + 1, width)
+        levels = chain.y[block_quantiles(chain.site, chain.y, blocks, tau)]
+        return np.concatenate([levels, levels[-1:]]).repeat(width)[: chain.sites]
 
     @cached_property
     def families(self) -> list[Family]:

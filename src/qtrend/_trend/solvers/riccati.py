@@ -17,7 +17,7 @@ import numpy as np
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import Size, bare_kernel, inlined, kernel, size, stack_square
 
-_EMPTY = 1e-120
+EMPTY = 1e-120
 """The weight of a direction that no row has reached yet."""
 _NEGLIGIBLE = 1e-34
 RIGID = 1e80
@@ -102,22 +102,28 @@ def _add_multiple(total: Floats, step: float, change: Floats) -> None:
 
 
 @inlined
+def rotate(triangle: Floats, row: Floats, weight: float, k: int) -> float:
+    """Move a row's last entry, the k-th, into the cost. Returns the weight of what is left."""
+    lead = row[k]
+    total = triangle[k, k] + weight * lead * lead
+    inverse = 1.0 / total
+    kept, taken = triangle[k, k] * inverse, weight * lead * inverse
+    triangle[k, k] = total
+    for j in range(k):
+        old, new = triangle[k, j], row[j]
+        triangle[k, j] = kept * old + taken * new
+        row[j] = new - lead * old
+    left: float = weight * kept
+    return left
+
+
+@inlined
 def _absorb(triangle: Floats, row: Floats, weight: float, count: int, sparse: bool) -> None:
     """Add weight·(row·s)² to the cost, for a row of `count` entries, by Givens rotations."""
     for k in range(count - 1, -1, -1):
         lead = row[k]
-        gained = weight * lead * lead
-        if lead == 0.0 or (sparse and gained <= _NEGLIGIBLE * triangle[k, k]):
-            continue
-        total = triangle[k, k] + gained
-        inverse = 1.0 / total
-        kept, taken = triangle[k, k] * inverse, weight * lead * inverse
-        triangle[k, k] = total
-        weight *= kept
-        for j in range(k):
-            old, new = triangle[k, j], row[j]
-            triangle[k, j] = kept * old + taken * new
-            row[j] = new - lead * old
+        if not (lead == 0.0 or (sparse and weight * lead * lead <= _NEGLIGIBLE * triangle[k, k])):
+            weight = rotate(triangle, row, weight, k)
 
 
 @inlined
@@ -147,7 +153,7 @@ def _eliminate_jump(
 
 
 @inlined
-def _shear(triangle: Floats, k: int, step: float, width: int) -> None:
+def shear(triangle: Floats, k: int, step: float, width: int) -> None:
     """Substitute sₖ + step·sₖ₊₁ for sₖ, and rotate the cost back to a triangle."""
     for i in range(k + 2, width):
         triangle[i, k + 1] += step * triangle[i, k]
@@ -174,7 +180,7 @@ def _is_needed(shears: Floats, stage: int, k: int, sweep: int) -> bool:
 def _merge(triangle: Floats, pending: Floats, row: Floats, base: int, r: int) -> None:
     """Move the rows that one curve has gathered alone into the joint cost."""
     for k in range(r):
-        if pending[k, k] > _EMPTY:
+        if pending[k, k] > EMPTY:
             for j in range(base):
                 row[j] = 0.0
             for j in range(k):
@@ -182,7 +188,7 @@ def _merge(triangle: Floats, pending: Floats, row: Floats, base: int, r: int) ->
                 pending[k, j] = 0.0
             row[base + k] = 1.0
             _absorb(triangle, row, pending[k, k], base + k + 1, True)
-        pending[k, k] = _EMPTY
+        pending[k, k] = EMPTY
 
 
 @bare_kernel
@@ -205,9 +211,9 @@ def _factor(
         triangle, row = result, gains[0]
         for k in range(width):
             triangle[k] = 0.0
-            pending[k // r, k % r, k % r] = _EMPTY
+            pending[k // r, k % r, k % r] = EMPTY
     for k in range(width):
-        triangle[k, k] = _EMPTY
+        triangle[k, k] = EMPTY
     jumps = len(basis) - 1
     for stage in range(len(shears) - 1, -1, -1):
         for i in range(np.uint64(first_rows[stage]), np.uint64(first_rows[stage + 1])):
@@ -242,7 +248,7 @@ def _factor(
         for sweep in range(r - 2, -1, -1):
             for k in range(r - 1):
                 if _is_needed(shears, stage, k, sweep):
-                    _shear(triangle, base + k, shears[stage, k * (k + 1) // 2 + sweep], width)
+                    shear(triangle, base + k, shears[stage, k * (k + 1) // 2 + sweep], width)
     if owners is not None:
         for curve in range(width // r):
             _merge(triangle, pending[curve], row, curve * r, r)

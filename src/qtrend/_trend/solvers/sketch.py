@@ -1,4 +1,6 @@
-"""Order 2 for a search over lam, where the work around a short solve would outweigh the solve."""
+"""Fits for a search over lam, where the work around a short solve would outweigh the solve."""
+
+import math
 
 import numpy as np
 
@@ -6,7 +8,8 @@ from qtrend._core.arrays import EPSILON, Floats
 from qtrend._core.compiled import kernel
 from qtrend._core.losses import check_loss, snap
 from qtrend._trend.solvers.polyline import Vertex
-from qtrend._trend.solvers.program import SMALLEST_LAM
+from qtrend._trend.solvers.program import SMALLEST_LAM, Program
+from qtrend._trend.solvers.spline import Spline
 from qtrend._trend.task import Task, Trend, TrendData
 
 _ROUNDING = 1e-11
@@ -17,37 +20,41 @@ def sketch(data: TrendData, task: Task) -> list[Trend] | None:
     """The simplex method's vertex, with no certificate."""
     if not (task.approximate and task.is_plain and data.order == 2) or data.signs:
         return None
-    scaled, polylines, rows = data.scaled, data.polylines, data.rows
+    scaled, polylines = data.scaled, data.polylines
     tau, lam, chain = task.taus[0], task.lams[0], scaled.chain
     near = task.starts[0].warm_start if task.starts else None
     price = max(min(lam, data.largest_lam(1)) / scaled.lam_unit(2), SMALLEST_LAM)
-    # As `Program.lengths`, without its arrays.
-    length = (price / chain.step / (tau * (1.0 - tau)) ** 0.5) ** 0.5
-    length = min(max(length, 1.0), max(chain.sites / 16.0, 1.0))
+    length = Program(chain, (tau,), 2).length(tau, price)
     found = polylines.descend(tau, price, length, near if isinstance(near, Vertex) else None)
-    if found is None:
-        return None
-    vertex = found[0]
-    spline = scaled.restore(polylines.spline_of(vertex).trimmed())
-    values = polyline_at(data.x[spline.starts], spline.states, data.x)
+    return found and rough_trend(data, task, polylines.spline_of(found[0]), found[0], 0)
+
+
+def rough_trend(
+    data: TrendData, task: Task, found: Spline, warm_start: object, steps: int
+) -> list[Trend] | None:
+    """From a spline in the solvers' units, unless rounding has broken it."""
+    scaled, rows, tau = data.scaled, data.rows, task.taus[0]
+    spline = scaled.restore(found.trimmed())
+    values = spline.differences(data.x, len(data.x))
     rounding = _ROUNDING * scaled.scale + 64.0 * EPSILON * np.abs(values)
     snap(rows.site, rows.y, rows.weight, values, rounding)
     loss = check_loss(rows.y, rows.weight, tau, data.by_row(values))
-    roughness = float(np.abs(spline.jumps).sum())
+    roughness = math.factorial(data.order - 1) * float(np.abs(spline.jumps).sum())
     if not loss + roughness < np.inf:
         return None
     trend = Trend(
         tau=tau,
-        lam=lam,
+        lam=task.lams[0],
         loss=loss,
         roughness=roughness,
         gap=np.inf,
-        freedom=len(spline.starts) + 1,
+        freedom=len(spline.starts) + data.order - 1,
         x=data.x,
         values=values,
         spline=spline,
         scale=scaled.scale,
-        warm_start=vertex,
+        steps=steps,
+        warm_start=warm_start,
     )
     return [trend]
 

@@ -112,7 +112,7 @@ def _interpolate(
 
 
 @inlined
-def _fill_basis(table: Floats, r: int, level: int, x: Floats, start: int, site: int) -> None:
+def fill_basis(table: Floats, r: int, level: int, x: Floats, start: int, site: int) -> None:
     """Row m gets the m-th divided differences, from `site`, of the Newton basis at `start`."""
     table[0, 0] = 1.0
     for k in range(1, r):
@@ -137,7 +137,7 @@ def _restate(
             for k in range(r):
                 new_states[i, k] = states[piece, k]
             continue
-        _fill_basis(table, r, r - 1, x, starts[piece], start)
+        fill_basis(table, r, r - 1, x, starts[piece], start)
         for level in range(r):
             for k in range(r - 1, level - 1, -1):
                 new_states[i, level] += table[level, k] * states[piece, k]
@@ -152,7 +152,7 @@ def _evaluate(
     for piece in range(len(starts)):
         end = starts[piece + 1] if piece + 1 < len(starts) else len(values)
         for site in range(starts[piece], min(end, len(values))):
-            _fill_basis(table, len(order), len(level), x, starts[piece], site)
+            fill_basis(table, len(order), len(level), x, starts[piece], site)
             value = 0.0
             for k in range(len(order) - 1, -1, -1):
                 value += table[len(level), k] * states[piece, k]
@@ -181,7 +181,7 @@ def average_rows(
         while here >= end:
             piece += 1
             end = starts[piece + 1] if piece + 1 < len(starts) else len(x)
-        _fill_basis(table, r, len(level), x, starts[np.uint64(piece)], here)
+        fill_basis(table, r, len(level), x, starts[np.uint64(piece)], here)
         for k in range(r):
             sums[group, k] += mass * table[len(level), k]
         sums[group, r] += mass * target[i]

@@ -5,6 +5,7 @@ middle of their overlap, in the curve and in its dual, and can be joined there. 
 and takes its own number of iterations. The certificate then checks the joined whole.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -17,11 +18,12 @@ from qtrend._core.arrays import Floats
 from qtrend._core.parallel import in_threads, thread_count
 from qtrend._trend.solvers import rounds
 from qtrend._trend.solvers.certificate import Candidate, certify
+from qtrend._trend.solvers.lanes.company import ABREAST, Entry
 from qtrend._trend.solvers.program import Chain, Program
 from qtrend._trend.solvers.spline import Spline
 
-_OVERLAP, _LEAST_OVERLAP = 200.0, 600
-"""In lengths of the curve, and in sites."""
+_OVERLAP, _LEAST_OVERLAP = 70.0, 600
+"""In lengths of the curve for each order, and in sites."""
 _WIDTH = 12
 """In overlaps."""
 _AGREEMENT = 1e-9
@@ -30,17 +32,14 @@ _AGREEMENT = 1e-9
 def solve(program: Program, lams: Floats, approximate: bool) -> rounds.Outcome | None:
     """One curve without constraints, or None if it is too smooth or its windows disagree."""
     chain, lengths, steps = program.chain, program.lengths(lams), 0
-    overlap = max(int(_OVERLAP * lengths[0]), _LEAST_OVERLAP)
-    count = chain.sites // (_WIDTH * overlap)
-    if count < 3:
+    spans = _spans(program, float(lams[0]))
+    if not spans:
         return None
-    edges = np.linspace(0, chain.sites - overlap, count + 1).astype(int)
     duals = np.empty(len(chain.y))
     parts: list[list[NDArray[Any]]] = []
-    before = None
-    spans = list(zip(edges, edges[1:] + overlap, strict=False))
+    before, end = None, 0
     for first, window, latest in _solve_each(program, lams, spans, approximate):
-        seam = 0 if before is None else _seam(before, latest, overlap, approximate)
+        seam = 0 if before is None else _seam(before, latest, end - first, approximate)
         if seam is None:
             return None
         pair, row = latest.pair, chain.site.searchsorted(first + seam)
@@ -52,7 +51,7 @@ def solve(program: Program, lams: Floats, approximate: bool) -> rounds.Outcome |
         parts.append([column[spline.starts.searchsorted(seam) :] for column in columns])
         mine = pair.group_duals[0][pair.labels[0][window.site.searchsorted(seam) :]]
         duals[row : row + len(mine)] = mine
-        before, steps = latest, steps + latest.steps
+        before, end, steps = latest, first + window.sites, steps + latest.steps
     starts, states, jumps, costates, jump_duals = map(np.concatenate, zip(*parts, strict=True))
     whole = Candidate(
         [Spline(starts, states, jumps)],
@@ -67,19 +66,46 @@ def solve(program: Program, lams: Floats, approximate: bool) -> rounds.Outcome |
     return outcome if approximate or outcome.gap <= outcome.report.allowance else None
 
 
+def _spans(program: Program, lam: float) -> list[tuple[int, int]]:
+    """Each window's first site and end. They are equally long, so that they can share lanes."""
+    chain = program.chain
+    overlap = max(
+        int(_OVERLAP * program.order * program.length(program.taus[0], lam)), _LEAST_OVERLAP
+    )
+    count = chain.sites // (_WIDTH * overlap)
+    if count < 2:
+        return []
+    count += -count % ABREAST
+    width = overlap + math.ceil((chain.sites - overlap) / count)
+    firsts = (k * (chain.sites - width) // (count - 1) for k in range(count))
+    return [(first, first + width) for first in firsts]
+
+
 def _solve_each(
     program: Program, lams: Floats, spans: list[tuple[int, int]], approximate: bool
 ) -> Iterator[tuple[int, Chain, rounds.Outcome]]:
     """On all cores, a few at a time, so that only the joined parts stay in memory."""
 
-    def solve_one(span: tuple[int, int]) -> tuple[int, Chain, rounds.Outcome]:
+    def solve_some(some: list[tuple[int, int]]) -> list[tuple[int, Chain, rounds.Outcome]]:
         progress.report(progress.FITTING)
-        window = replace(program, chain=program.chain.window(*span))
-        return span[0], window.chain, rounds.solve(window, lams, {}, None, approximate)
+        windows = [replace(program, chain=program.chain.window(*span)) for span in some]
+        company = [Entry(each, lams, False) for each in windows]
+        firsts = [first for first, _ in some]
+        outcomes = [solve_one(entry, company) for entry in company]
+        return list(zip(firsts, (each.chain for each in windows), outcomes, strict=True))
 
-    batch = 4 * thread_count()
-    for first in range(0, len(spans), batch):
-        yield from in_threads(solve_one, spans[first : first + batch])
+    def solve_one(entry: Entry, company: list[Entry]) -> rounds.Outcome:
+        if entry.program.suits_lanes(float(lams[0]), ABREAST):
+            outcome = entry.certified(company)
+            if outcome.gap <= outcome.report.allowance:
+                return outcome
+        return rounds.solve(entry.program, lams, {}, None, approximate)
+
+    groups = [spans[first : first + ABREAST] for first in range(0, len(spans), ABREAST)]
+    batch = 2 * thread_count()
+    for first in range(0, len(groups), batch):
+        for solved in in_threads(solve_some, groups[first : first + batch]):
+            yield from solved
 
 
 def _seam(

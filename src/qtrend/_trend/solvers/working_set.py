@@ -7,7 +7,7 @@ import numpy as np
 from qtrend._core.arrays import Flags, Floats, Ints, sum_by
 from qtrend._core.tolerance import Tolerance
 from qtrend._trend.solvers.certificate import Candidate, Certificate, jump_box, measure
-from qtrend._trend.solvers.grouping import block_quantiles, choose_knots
+from qtrend._trend.solvers.grouping import choose_knots
 from qtrend._trend.solvers.program import Program
 from qtrend._trend.solvers.spline import Spline
 
@@ -36,7 +36,7 @@ class WorkingSet:
         self.is_whole = False
         self._take_all_if_crowded()
         if start is None:
-            curves = [self._running_quantile(curve) for curve in range(len(lams))]
+            curves = list(map(program.running_quantile, program.taus, self.lengths))
             flat = Spline(np.zeros(1, np.int64), np.zeros((1, program.order)), np.zeros(1))
             start = [flat] * len(lams)
         else:
@@ -49,9 +49,7 @@ class WorkingSet:
         self.scale, self.noise = tolerance.scale, tolerance.noise
         self.row_gap = 0.0
         if self.is_whole:  # With no rough round ahead, allow for the peaks that the start misses.
-            sample = slice(None, None, len(chain.y) // 255 + 1)
-            misses = np.sort(np.abs(chain.y[sample] - curves[0][chain.site[sample]]))
-            self.row_gap = len(chain.y) * min(misses[len(misses) * 49 // 50], 60.0 * self.scale)
+            self.row_gap = len(chain.y) * chain.misses(curves[0])[1]
 
     def resume(self, separate: list[Spline]) -> None:
         """Keep to the candidates of curves that are optimal but for where they cross."""
@@ -130,12 +128,6 @@ class WorkingSet:
     def _grid(self, curve: int) -> Ints:
         length = self.lengths[curve]
         return np.arange(0, self._places, int(_GRID * length) if length >= _SHORT_LENGTH else 1)
-
-    def _running_quantile(self, curve: int) -> Floats:
-        program, chain = self._program, self._program.chain
-        blocks = np.arange(0, self._places, max(int(_GRID * self.lengths[curve]), 9))
-        rows = block_quantiles(chain.site, chain.y, blocks, program.taus[curve])
-        return np.repeat(chain.y[rows], np.diff(blocks, append=chain.sites))
 
     def _carry_jumps(self, splines: list[Spline]) -> None:
         """Give each old jump to the nearest candidate at or before it."""
