@@ -1,5 +1,7 @@
 """How often intervals and forecast bands hold the truth, and what they cost."""
 
+import gzip
+import json
 import shutil
 import subprocess
 import tempfile
@@ -182,4 +184,19 @@ def forecasts(_largest):
             forecast_row(f"{label}, decomposed", y, fit, season, 75)
 
 
-SECTIONS = trends, terms, peers, cost, forecasts
+def far_ahead(_largest):
+    if not (path := DATA / "yardsticks" / "changes.json.gz").exists():
+        return
+    series = [np.array(each["y"], float) for each in json.load(gzip.open(path)).values()]  # noqa: SIM115
+    header("Rows", "Stretches", "Step 1", "A quarter", "Half", "The length", "Twice")
+    for n in 16, 32, 64, 128:
+        leads, covered = np.array([1, n // 4, n // 2, n, 2 * n]), []
+        for y in series:
+            for start in range(0, len(y) - 3 * n + 1, max(n, len(y) // 12)):
+                fits = qt.trend_filter(y[start : start + n], tau=BAND, order=1, lam=10)
+                ends = fits.forecast(2 * n).to_numpy()[leads - 1].T[[0, 2]]
+                covered.append(holds(ends, y[start + n - 1 + leads]))
+        row(n, len(covered), *(f"{each:.0%}" for each in np.mean(covered, 0)))
+
+
+SECTIONS = trends, terms, peers, cost, forecasts, far_ahead

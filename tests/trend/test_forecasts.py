@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import qtrend as qt
 
@@ -27,6 +28,33 @@ def test_a_random_walk_has_its_slope_damped_and_its_band_widens(rng):
     assert abs(table[-1, 1] - y[-1]) < 10
     assert (np.diff(widths) >= 0).all()
     np.testing.assert_allclose(widths[[0, 24, 99]], 3.29 * np.sqrt([1, 25, 100]), rtol=0.3)
+
+
+@pytest.mark.parametrize("count", [20, 60])
+def test_a_short_series_whose_slope_wanders_is_covered_far_ahead(rng, count):
+    leads, covered = np.array([0, count // 2, 2 * count - 1]), []
+    for _ in range(100):
+        y = np.cumsum(1.0 + rng.normal(size=3 * count).cumsum() / count**0.5)
+        y += rng.normal(size=3 * count)
+        low, _, high = forecast(y[:count], 2 * count).to_numpy()[leads].T
+        covered.append((low <= y[count + leads]) & (y[count + leads] <= high))
+    np.testing.assert_allclose(np.mean(covered, 0), 0.9, atol=0.1)
+
+
+def test_the_band_of_plain_noise_stays_near_it(rng):
+    widths = [np.ptp(forecast(rng.normal(size=400), 400).iloc[-1]) for _ in range(5)]
+    assert 3.29 < np.median(widths) < 2 * 3.29
+
+
+def test_one_side_of_the_band_may_be_longest_at_the_first_step(rng):
+    """Skewed values lose their floor once the last one is used to predict the next."""
+    y = lfilter([0.8], [1, -0.6], rng.normal(size=6000))
+    y = np.exp(0.7 * y)
+    first, *_, last = np.diff(forecast(y, 30))
+    errors = y[1:] - np.polyfit(y[:-1], y[1:], 1)[0] * y[:-1]
+    for sides, values in (first, errors), (last, y):
+        expected = np.diff(np.quantile(values, BAND))
+        assert sides[0] / sides[1] == pytest.approx(expected[0] / expected[1], rel=0.15)
 
 
 def test_a_spike_in_the_last_row_is_not_carried_on(rng):

@@ -61,6 +61,10 @@ class Backtest:
         self._windows = np.append(3 ** np.arange(1, math.ceil(math.log(count / 2, 3))), count)
         self._shares = np.append(0.0, np.cumsum(rows.weight))
         self._steps = self._moves(1)
+        self.count, self.row_count, self.span = count, len(rows.y), 1.0 - float(x[0])
+        # The middles of the first and last quarter are three quarters of the series apart.
+        self.travel = float(np.ptp([np.median(each) for each in np.array_split(tame, 4)])) / 0.75
+        """How far the level has moved."""
         longest = max(min(count, -x[0]) / 4.0, 1.0)
         self.leads = np.unique(np.rint(_RUNG ** np.arange(int(math.log(longest, _RUNG)) + 1)))
 

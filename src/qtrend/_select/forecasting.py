@@ -1,5 +1,6 @@
 """Quantiles of a series' next values, as `backtest` learns them, and the x that they belong to."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from qtrend._core.arrays import Floats
 from qtrend._core.axis import DURATION_TYPES, Axis, TimeAxis
 from qtrend._core.options import read_extent
 from qtrend._core.problem import Rows
-from qtrend._select.backtest import Backtest
+from qtrend._select.backtest import Backtest, Outlook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +21,13 @@ MOST_STEPS = 1_000_000
 _OPTIMISM = 12.0
 """Errors at a lead of a share s of the series overlap, and have chosen their own weights. On random
 walks they understate the variance that the lead adds by a factor of about 1 + this · s."""
+_CHOSEN = 10.0
+"""Choosing the weights and the quantiles hides about this many rows' worth of error."""
+_TURN = 1.5
+"""The deviation of a new slope, in those at which the level has crossed its range. Bands then hold
+about 85% of economic series two lengths ahead. More gains little, and raises the check loss."""
+_UNTESTED = 2.0 ** (np.arange(1, 25) / 3.0)
+"""The further leads that are tabulated, as multiples of the longest that was tested."""
 
 
 @dataclass(frozen=True)
@@ -59,24 +67,22 @@ class Forecaster:
             return cls(last, 1.0, "", taus, none, none, none, none, 0.0, 0.0)
         step = float(np.sort(np.diff(x))[(len(x) - 2) // 2])
         past = Backtest((x - last) / step, rows, spread)
-        outlooks = past.outlooks(taus)
-        # The season has followed some of the noise in the past, and adds its own error to the next.
-        share = min(freedom / len(rows.y), 0.5)
-        usual = np.array([each.usual_error for each in outlooks])
-        added = 1.0 - np.divide(usual[0], usual, np.ones(len(usual)), where=usual > usual[0]) ** 2
-        variance = (1.0 + share) / (1.0 - share) + _OPTIMISM * added * past.leads / len(x)
-        offsets = np.array([each.offsets for each in outlooks]) * np.sqrt(variance)[:, None]
+        outlooks = past.outlooks(np.append(taus, 1.0 - taus))
+        leads = np.append(past.leads, past.leads[-1] * _UNTESTED)
+        offsets = _offsets(past, outlooks, leads, taus, min(freedom / len(rows.y), 0.5))
+        centres, slope = np.array([each.centre for each in outlooks]), outlooks[-1].slope
+        (before, after), rung = np.abs(offsets[-2:]).max(axis=1), leads[-1] / leads[-2]
         return cls(
             last=last,
             step=step,
             frequency=_frequency(axis, x, step),
             taus=taus,
-            leads=past.leads * step,
-            centres=np.array([each.centre for each in outlooks]),
-            offsets=_widening(offsets).ravel(),
-            powers=np.array([each.power for each in outlooks]),
-            slope=outlooks[-1].slope / step,
-            growth=_growth(past.leads, usual),
+            leads=leads * step,
+            centres=np.append(centres, centres[-1] + slope * past.leads[-1] * (_UNTESTED - 1.0)),
+            offsets=offsets.ravel(),
+            powers=np.interp(leads, past.leads, [each.power for each in outlooks]),
+            slope=slope / step,
+            growth=math.log(after / before, rung) if before else 0.0,
         )
 
     def future(self, axis: Axis, horizon: Any) -> tuple[Any, Floats]:
@@ -152,18 +158,52 @@ def _dates_after(last: Any, steps: int, frequency: str) -> Any:
     return wall[1:].tz_localize(last.tz, np.ones(steps, np.bool_), "shift_forward")
 
 
-def _widening(offsets: Floats) -> Floats:
-    """Offsets that never shrink with the lead: halfway between the closest above and below."""
-    sizes = np.abs(offsets)
-    above, below = np.maximum.accumulate(sizes), np.minimum.accumulate(sizes[::-1])[::-1]
-    return np.sort(np.sign(offsets) * (above + below) / 2.0)
+def _offsets(
+    past: Backtest, outlooks: list[Outlook], leads: Floats, taus: Floats, share: float
+) -> Floats:
+    """For each of `leads`. The `outlooks` are for `taus` and then for their mirror images.
+
+    A season has `share` parameters for each row. It has followed some of the noise in the past, and
+    adds its own error to the next.
+    """
+    from scipy.special import ndtri
+
+    usual = np.array([each.usual_error for each in outlooks])
+    added = 1.0 - np.divide(usual[0], usual, np.ones(len(usual)), where=usual > usual[0]) ** 2
+    variance = (1.0 + share) / (1.0 - share) + _OPTIMISM * added * past.leads / past.count
+    variance *= 1.0 + _CHOSEN / past.row_count
+    own, mirrored = np.hsplit(np.array([each.offsets for each in outlooks]), 2)
+    # Long leads have too few independent errors to tell which side is the longer.
+    doubt = (past.leads / (past.leads + past.count / 4.0))[:, None]
+    widths = np.abs(own - mirrored) * np.sqrt(variance)[:, None]
+    tested = (own - doubt * (own + mirrored) / 2.0) * np.sqrt(variance)[:, None]
+    tested *= _widening(widths, past.leads)
+    offsets = np.vstack([tested, np.outer(_UNTESTED ** _growth(past.leads, usual), tested[-1])])
+    # No past shows its own trend ending. One that has lasted a time t ends within s · t with a
+    # chance of s / (1 + s), unless the series has never erred at all.
+    s = np.maximum(leads - past.leads[-1] / 2.0, 0.0) / past.span  # Shorter leads are well tested.
+    travel = past.travel * (usual.max() > 1e-9 * past.travel)
+    turns = np.outer(_TURN * travel * s * np.sqrt(s / (1.0 + s)), ndtri(taus))
+    return np.sort(np.copysign(np.hypot(offsets, turns), offsets + turns))
+
+
+def _widening(widths: Floats, leads: Floats) -> Floats:
+    """The factors with which no band narrows with the lead. Short leads have the most errors.
+
+    One side alone may: the day after a hot one can fall further than a day picked at random.
+    """
+    from scipy.optimize import isotonic_regression
+
+    rising = np.column_stack([isotonic_regression(w, weights=1.0 / leads).x for w in widths.T])
+    factors: Floats = np.divide(rising, widths, np.ones(widths.shape), where=widths > 0.0)
+    return factors
 
 
 def _growth(leads: Floats, errors: Floats) -> float:
-    """The power of the lead that errors have grown by, doubled up to that of a random walk."""
+    """The power of the lead that errors have grown by, doubled, and at most a random walk's."""
     if len(leads) == 1 or errors.min() <= 0.0:
         return 0.5
     powers = np.log(errors[-1] / errors[:-1]) / np.log(leads[-1] / leads[:-1])
     lately = powers[max(len(leads) - 7, 0)]  # Over the last eightfold in lead.
-    doubt = 2.0 / leads[-1]  # A short past cannot rule out a drift.
-    return float(min(max(lately, min(2.0 * powers[0], 0.5), 0.1) + doubt, 1.5))
+    doubt = 2.0 / leads[-1]  # A short past cannot rule out a walk.
+    return float(min(max(lately, 2.0 * powers[0], 0.1) + doubt, 0.5))
