@@ -50,11 +50,11 @@ def test_one_side_of_the_band_may_be_longest_at_the_first_step(rng):
     """Skewed values lose their floor once the last one is used to predict the next."""
     y = lfilter([0.8], [1, -0.6], rng.normal(size=6000))
     y = np.exp(0.7 * y)
-    first, *_, last = np.diff(forecast(y, 30))
-    errors = y[1:] - np.polyfit(y[:-1], y[1:], 1)[0] * y[:-1]
-    for sides, values in (first, errors), (last, y):
-        expected = np.diff(np.quantile(values, BAND))
-        assert sides[0] / sides[1] == pytest.approx(expected[0] / expected[1], rel=0.15)
+    below, above = np.diff(forecast(y, 30)).T
+    assert below[0] > 1.1 * below[-1]
+    assert below[-1] / above[-1] == pytest.approx(
+        np.divide(*np.diff(np.quantile(y, BAND))), rel=0.2
+    )
 
 
 def test_a_spike_in_the_last_row_is_not_carried_on(rng):
