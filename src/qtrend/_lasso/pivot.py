@@ -28,6 +28,8 @@ _STRIDE, _LOOK_AHEAD = 0.87, 0.65
 _CROWD = 25
 """So many new columns that do not pay are noise, and further fits would only cost more."""
 _BLOCK_ENTRIES = 2**21
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 1000, 40
+"""Enough to find a typical column's length to a few per cent."""
 
 
 def choose_default(problem: LinearProblem, tau: float) -> Choice[Plane]:
@@ -40,10 +42,10 @@ def choose_default(problem: LinearProblem, tau: float) -> Choice[Plane]:
     )
     count = int(np.count_nonzero(problem.design.deviation))
 
-    def admitting(false: float) -> float:
-        """The lam at which noise alone pulls in this many of all the columns."""
+    def admitting(false: float, plane: Plane) -> float:
+        """The lam at which noise alone pulls in this many columns beside the plane's."""
         rank = int(_DRAWS * min(false, _MOST_FALSE_SHARE * count))
-        return _three_digits(pulls[min(rank, len(pulls) - 1)])
+        return _three_digits(pulls[min(rank, len(pulls) - 1)] * _unexplained(problem, plane))
 
     def used(plane: Plane) -> int:
         return len(plane.used)
@@ -51,7 +53,7 @@ def choose_default(problem: LinearProblem, tau: float) -> Choice[Plane]:
     while used(plane):
         true = max(used(plane) - false, 1.0)
         wanted = _FALSE_PER_TRUE * true * count / max(count - true, 1.0)
-        if (lower := admitting(wanted)) >= 0.99 * lam:
+        if (lower := admitting(wanted, plane)) >= 0.99 * lam:
             break
         lam, false, plane = lower, _FALSE_PER_TRUE * true, problem.solve(tau, lower, plane)
 
@@ -65,6 +67,29 @@ def choose_default(problem: LinearProblem, tau: float) -> Choice[Plane]:
         if len(ahead.columns) > best.freedom + _CROWD:  # With ties, some stay at 0.
             break
     return Choice([best.lam], None, [best])
+
+
+def _unexplained(problem: LinearProblem, plane: Plane) -> float:
+    """The share of a typical other column's length that those in use leave.
+
+    They take up the noise's pull along themselves, so the others feel only this much of it.
+    """
+    design, weight = problem.design, problem.rows.weight
+    others = np.setdiff1d(design.deviation.nonzero()[0], plane.used)
+    others = others[:: len(others) // _SAMPLE_COLUMNS + 1]
+    rows = slice(None, None, len(weight) // (_SAMPLE_ROWS + 10 * len(plane.used)) + 1)
+    used, rest = (design.block(problem.chosen[rows], each) for each in (plane.used, others))
+    for block in used, rest:
+        block -= np.average(block, 1, weight[rows], keepdims=True) * design.has_intercept
+        block *= np.sqrt(weight[rows])
+    products, lengths = used @ rest.T, np.square(rest).sum(axis=1)
+    gram = used @ used.T
+    np.fill_diagonal(gram, (1.0 + 1e-9) * gram.diagonal() + 1e-300)  # The sample may be singular.
+    explained = (np.linalg.solve(gram, products) * products).sum(axis=0)
+    left = 1.0 - explained[lengths > 0.0] / lengths[lengths > 0.0]
+    # Unrelated columns would explain this share by chance.
+    chance = min(len(used) / used.shape[1], 0.5)
+    return math.sqrt(np.clip(np.median(left) / (1.0 - chance), 0.05, 1.0)) if len(left) else 1.0
 
 
 def _three_digits(value: float) -> float:

@@ -14,6 +14,7 @@ import numpy as np
 from qtrend._core import progress
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import at, bare_kernel, vector_kernel
+from qtrend._core.tolerance import RELATIVE_GAP
 from qtrend._lasso.solvers.drawing import draw_rows
 from qtrend._lasso.solvers.newton import newton_step, take_step
 from qtrend._lasso.solvers.regression import THINNING, Misfit, Outcome, Regression, Vertex, certify
@@ -76,7 +77,9 @@ class Sifting:
                 # So far these were kept up to date, rather than worked out.
                 products = self._design.transposed(program.rows, dual)
                 outcome = certify(program, self._tau, self._prices, vertex, misfit, dual, products)
-            if outcome.is_optimal or idle == 3:
+            # A few light rows can carry all the loss, and then a start may pass while still far off.
+            is_near = count or outcome.gap <= RELATIVE_GAP * outcome.loss
+            if (outcome.is_optimal and is_near) or idle == 3:
                 break
             progress.report(progress.FITTING)
             self._effort *= 1.0 if count < _EASY_ROUNDS else _GROWTH
