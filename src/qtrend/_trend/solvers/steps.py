@@ -8,105 +8,112 @@ both ends of the queue of steps. The clip positions then drive a backward pass.
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import inlined, kernel
+from qtrend._core.compiled import at, bare_kernel, inlined, kernel
+from qtrend._trend.solvers.interval_heap import pop, push
 
 _KEY, _MASS = 0, 1
 _TIE = 1e-11
 """The share of a row's mass under which a remainder is taken to be rounding."""
+_RING, _SPILL = 128, 32
+"""The slots of the ring, and how many steps leave it when it is full."""
 
-# The queue is an interval heap: even slots form a min-heap and odd slots a max-heap, and the pair
-# in slots 2k and 2k+1 encloses the pairs below it. `end` is 0 for the low end and 1 for the high.
-
-
-@inlined
-def _beyond(first: float, second: float, end: int) -> bool:
-    return first > second if end else first < second
-
-
-@inlined
-def _put(heap: Floats, slot: int, key: float, mass: float) -> None:
-    heap[np.uint64(slot), _KEY], heap[np.uint64(slot), _MASS] = key, mass
+# Nearly every new step lands near an end of the queue, so its ends are kept sorted in a ring, from
+# slot `low` to slot `high`. The `held` steps between slots `seam` and `seam + 1` are in a heap,
+# which bounds the cost of the others.
+Queue = tuple[int, int, int, int]
+"""low, high, seam and held."""
 
 
 @inlined
-def _key(heap: Floats, slot: int) -> float:
-    return float(heap[np.uint64(slot), _KEY])
+def _get(ring: Floats, slot: int) -> tuple[float, float]:
+    return ring[_KEY, at(slot & (_RING - 1))], ring[_MASS, at(slot & (_RING - 1))]
 
 
 @inlined
-def _mass(heap: Floats, slot: int) -> float:
-    return float(heap[np.uint64(slot), _MASS])
+def _put(ring: Floats, slot: int, key: float, mass: float) -> None:
+    ring[_KEY, at(slot & (_RING - 1))], ring[_MASS, at(slot & (_RING - 1))] = key, mass
+
+
+@bare_kernel
+def _spill(ring: Floats, heap: Floats, queue: Queue) -> Queue:
+    """Move the innermost steps of the longer side to the heap."""
+    low, high, seam, held = queue
+    slot, last, outward = (seam + 1, high, 1) if 2 * seam < low + high else (seam, low, -1)
+    for k in range(abs(last - slot) + 1):
+        key, mass = _get(ring, slot + outward * k)
+        if k < _SPILL:
+            push(heap, held + k, key, mass)
+        else:
+            _put(ring, slot + outward * (k - _SPILL), key, mass)
+    return low + _SPILL * (outward < 0), high - _SPILL * (outward > 0), seam, held + _SPILL
 
 
 @inlined
-def _rise(heap: Floats, slot: int, key: float, end: int) -> int:
-    while slot > 1:
-        parent = (((slot - 2) >> 2) << 1) + end
-        if not _beyond(key, _key(heap, parent), end):
-            break
-        _put(heap, slot, _key(heap, parent), _mass(heap, parent))
-        slot = parent
-    return slot
-
-
-@inlined
-def _push(heap: Floats, count: int, key: float, mass: float) -> None:
-    slot = count
-    if slot & 1 and key < _key(heap, slot - 1):
-        _put(heap, slot, _key(heap, slot - 1), _mass(heap, slot - 1))
-        slot -= 1
-    if slot > 1:
-        slot = _rise(heap, _rise(heap, slot, key, 0), key, 1)
-    _put(heap, slot, key, mass)
-
-
-@inlined
-def _pop(heap: Floats, count: int, end: int) -> None:
-    """Remove one end of a heap that will hold `count` steps."""
-    key, mass, slot = _key(heap, count), _mass(heap, count), end
+def _sink(ring: Floats, slot: int, key: float, mass: float, end: int) -> None:
+    """Sort a step in from the new `slot` at the low `end`, 0, or the high. The seam stops it."""
+    inward = -1 if end else 1
     while True:
-        partner = slot ^ 1
-        if partner < count and _beyond(_key(heap, partner), key, end):
-            other_key, other_mass = _key(heap, partner), _mass(heap, partner)
-            _put(heap, partner, key, mass)
-            key, mass = other_key, other_mass
-        child = 2 * (slot - end) + 2
-        if child >= count or slot >= count:
+        inner, its_mass = _get(ring, slot + inward)
+        if inner <= key if end else inner >= key:
             break
-        sibling, child = min(child + 2 + end, count - 1), min(child + end, count - 1)
-        child = sibling if _beyond(_key(heap, sibling), _key(heap, child), end) else child
-        if not _beyond(_key(heap, child), key, end):
-            break
-        _put(heap, slot, _key(heap, child), _mass(heap, child))
-        slot = child
-        if (slot & 1) != end:  # The last node, with one step for both ends.
-            break
-    _put(heap, slot, key, mass)
+        _put(ring, slot, inner, its_mass)
+        slot += inward
+    _put(ring, slot, key, mass)
+
+
+@inlined
+def _insert(ring: Floats, heap: Floats, queue: Queue, key: float, mass: float) -> Queue:
+    low, high, seam, held = queue
+    if low > high:
+        _put(ring, low, key, mass)
+        return low, low, low, 0
+    # A seam that seldom moves lets the processor find the side before the last trim is done.
+    if not held and abs(2 * seam - low - high) > (high - low) >> 1:
+        seam = (low + high) >> 1
+    if key <= _get(ring, seam)[0]:
+        low -= 1
+        _sink(ring, low, key, mass, 0)
+    elif held and key < _get(ring, seam + 1)[0]:
+        push(heap, held, key, mass)
+        held += 1
+    else:
+        high += 1
+        _sink(ring, high, key, mass, 1)
+    queue = low, high, seam, held
+    return _spill(ring, heap, queue) if high - low + 1 == _RING else queue
 
 
 @inlined
 def _trim(
-    heap: Floats, count: int, amount: float, tie: float, end: int
-) -> tuple[int, float, float]:
-    """Take `amount` of mass from one end; return the count and the outer and inner clip positions.
+    ring: Floats, heap: Floats, queue: Queue, amount: float, tie: float, end: int
+) -> tuple[Queue, float, float]:
+    """Take `amount` of mass from one end. Also returns the outer and inner clip positions.
 
     They differ where the derivative is flat at the clip, so that the minimiser is not unique. The
     inner one is NaN if the queue runs out.
     """
-    outer = np.inf if end else -np.inf
+    low, high, seam, held = queue
+    outer, inner = np.inf if end else -np.inf, np.nan
     if amount < -tie:
-        return count, outer, outer
-    while count > 0:
-        slot = min(end, count - 1)
-        key, mass = _key(heap, slot), _mass(heap, slot)
+        return queue, outer, outer
+    slot, far, inward = (high, low, -1) if end else (low, high, 1)
+    while inward * (far - slot) >= 0:
+        key, mass = _get(ring, slot)
         if amount <= tie:
-            return count, outer, key
+            inner = key
+            break
         if mass > amount + tie:
-            _put(heap, slot, key, mass - amount)
-            return count, key, key
-        outer, amount, count = key, amount - mass, count - 1
-        _pop(heap, count, end)
-    return count, outer, np.nan
+            _put(ring, slot, key, mass - amount)
+            outer = inner = key
+            break
+        outer, amount = key, amount - mass
+        if held and slot == seam + end:
+            held -= 1
+            key, mass = pop(heap, held, end)
+            _put(ring, slot, key, mass)
+        else:
+            slot += inward
+    return ((low, slot, seam, held) if end else (slot, high, seam, held)), outer, inner
 
 
 def fit_steps(site: Ints, y: Floats, weight: Floats, tau: float, down: float, up: float) -> Floats:
@@ -121,11 +128,11 @@ def fit_steps(site: Ints, y: Floats, weight: Floats, tau: float, down: float, up
         np.empty((site[-1] + 1, 4)),
         np.empty(site[-1] + 1),
     )
-    _fit(site, y, weight, tau, down, up, heap, clips, levels)
+    _fit(site, y, weight, tau, down, up, np.empty((2, _RING)), heap, clips, levels)
     return levels
 
 
-@kernel
+@bare_kernel
 def _fit(
     site: Ints,
     y: Floats,
@@ -133,18 +140,18 @@ def _fit(
     tau: float,
     down: float,
     up: float,
+    ring: Floats,
     heap: Floats,
     clips: Floats,
     levels: Floats,
 ) -> None:
     rows, sites = len(y), len(levels)
-    count = 0
+    queue = 0, -1, 0, 0
     # How far each end's slope is from its clip; 0 in the steady state, so no rounding builds up.
     low_spare, high_spare = down, up
     below = above = 0.0
     for i in range(rows):
-        _push(heap, count, y[i], weight[i])
-        count += 1
+        queue = _insert(ring, heap, queue, y[i], weight[i])
         low_spare -= tau * weight[i]
         high_spare -= (1.0 - tau) * weight[i]
         below, above = below + tau * weight[i], above + (1.0 - tau) * weight[i]
@@ -154,10 +161,10 @@ def _fit(
         elif site[i + 1] == site[i]:
             continue
         tie = _TIE * min(tau, 1.0 - tau) * weight[i]
-        count, low_outer, low_inner = _trim(heap, count, -low_spare, tie, 0)
+        queue, low_outer, low_inner = _trim(ring, heap, queue, -low_spare, tie, 0)
         low_inner = low_outer if np.isnan(low_inner) else low_inner
-        emptied = count == 0
-        count, high_outer, high_inner = _trim(heap, count, -high_spare, tie, 1)
+        emptied = queue[0] > queue[1]
+        queue, high_outer, high_inner = _trim(ring, heap, queue, -high_spare, tie, 1)
         high_outer = low_inner if emptied else high_outer
         high_inner = low_outer if np.isnan(high_inner) else high_inner
         low_spare, high_spare = max(low_spare, 0.0), max(high_spare, 0.0)
