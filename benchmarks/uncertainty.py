@@ -38,7 +38,8 @@ def noise(rng, tau, memory, n):
 
 
 def draws(name, tau, memory, n, count):
-    truth = UNSEEN_SIGNALS[name](np.arange(1, n + 1) / n)
+    # At t = 1 the sawtooth drops for the last row alone, which no data could show.
+    truth = UNSEEN_SIGNALS[name]((np.arange(n) + 0.5) / n)
     rng = np.random.default_rng([SEED, list(UNSEEN_SIGNALS).index(name), round(10 * tau)])
     return [(truth + noise(rng, tau, memory, n), truth) for _ in range(count)]
 

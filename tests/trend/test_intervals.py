@@ -151,3 +151,11 @@ def test_fill_values_do_not_widen_an_interval():
     assert np.mean((lower <= truth) & (truth <= upper)) > 0.9
     assert np.median(upper - lower) < 1.05 * np.median(clean)
     assert (upper - lower).max() < 5 * clean.max()
+
+
+def test_a_straight_fit_does_not_hide_a_bend_from_its_interval(rng):
+    truth = np.sin(np.linspace(0, 2 * np.pi, 300))
+    fit = qt.trend_filter(truth + rng.normal(size=300), lam=1e5)
+    lower, upper = fit.interval()
+    assert len(fit.knots) == 0
+    assert np.mean((lower <= truth) & (truth <= upper)) > 0.9

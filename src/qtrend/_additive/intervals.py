@@ -132,10 +132,15 @@ class _Refits:
             piece = float(np.ptp(problem.sites[index].x)) / self._pieces(index)
             specs[index] = replace(specs[index], order=specs[index].order + rise)
             lams[index] = lam_at_order(lams[index], rise, piece)
+        rougher = lams.copy()
+        for term, (spec, sites) in enumerate(zip(specs, problem.sites, strict=True)):
+            inflation = self._inflations[term]
+            rougher[term] = self._scores.rougher(lams[term], sites.span, spec.order, inflation)
 
-        def refit(weight: Floats, factor: float) -> list[Curve]:
+        def refit(weight: Floats, is_rougher: bool) -> list[Curve]:
             other = AdditiveProblem(specs, self._columns, self._y, weight)
-            near = other.solve(found.tau, lams * factor, None if rise else found, approximate=True)
+            own = rougher if is_rougher else lams
+            near = other.solve(found.tau, own, None if rise else found, approximate=True)
             return problem.centred(near)
 
         return self._scores.resample(refit, max(self._inflations))

@@ -24,6 +24,9 @@ REPLICATES = 80
 """The width is then right to 8%, which costs a 95% interval half a point of coverage."""
 _DROP = 3.0
 """The factor in lam. At 9, coverage is 2.5 points higher and the interval 30% wider."""
+_PIECES = 4.0
+"""The rougher refits have room for this many pieces. A straight fit stays straight at a third of
+its lam, and would show no bias. At 8, the interval of a true line is twice as wide."""
 _BIAS = 4.0
 """A band for the whole curve must hold its sharpest feature, where even the rougher refits are
 biased. It adds this many times the disagreement between the two kinds."""
@@ -113,10 +116,17 @@ class Scores:
         squares = parts @ (parts - 2.0 * shares[of_group] * wholes[of_block])
         return self.inflation(float(squares + wholes @ wholes * (1.0 - contrast)) / contrast)
 
+    def rougher(self, lam: float, span: float, order: int, inflation: float) -> float:
+        """The lam of the refits that show the bias. An infinite one asks for one polynomial."""
+        variance = self._side * (1.0 - self._side) * float(np.sum(self.weight**2 / self.counts))
+        # The usual pull of the noise on a knot between such pieces.
+        pull = math.sqrt(variance * inflation / _PIECES) * (span / _PIECES / 10.0) ** (order - 1)
+        return min(lam / _DROP, pull) if lam < math.inf else lam
+
     def resample(
-        self, refit: Callable[[Floats, float], Result], inflation: float
+        self, refit: Callable[[Floats, bool], Result], inflation: float
     ) -> tuple[list[Result], float]:
-        """Each `refit(weight, factor on lam)`, and the inflation that these account for.
+        """Each `refit(weight, whether it is rougher)`, and the inflation that these account for.
 
         A row that stands for several varies less, unless the inflation says that they are one.
         """
@@ -127,7 +137,7 @@ class Scores:
         def replicate(number: int) -> Result:
             rng = np.random.default_rng(number)
             draws = rng.standard_exponential(len(shape)) if is_plain else rng.gamma(shape) / shape
-            return refit(self.weight * np.maximum(draws, _LEAST_FACTOR), _DROP ** -(number % 2))
+            return refit(self.weight * np.maximum(draws, _LEAST_FACTOR), number % 2 == 1)
 
         return in_threads(replicate, range(REPLICATES)), merged
 

@@ -60,10 +60,11 @@ def _replicates(curves: Curves, member: int, derivative: int) -> Replicates:
     # The fit's own pieces have no such derivative, so the refits are of an order that has.
     order = max(form.order, derivative + 1)
     lam = lam_at_order(trend.lam, order - form.order, float(x[-1] - x[0]) / pieces)
+    rougher = scores.rougher(lam, float(x[-1] - x[0]), order, inflation)
 
-    def refit(weight: Floats, factor: float) -> partial[Floats]:
+    def refit(weight: Floats, is_rougher: bool) -> partial[Floats]:
         problem = TrendProblem(x, replace(rows, y=y, weight=weight), order, form.signs)
-        found = problem.solve(trend.tau, lam * factor, approximate=True)
+        found = problem.solve(trend.tau, rougher if is_rougher else lam, approximate=True)
         return partial(_evaluate, Pieces.of(found.spline, x), form, derivative)
 
     refits, shown = scores.resample(refit, inflation)
