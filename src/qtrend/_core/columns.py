@@ -28,7 +28,9 @@ def as_floats(name: str, values: Any) -> Floats:
             import pandas as pd
 
             array = np.where(pd.isna(array), np.nan, array)
-        floats = np.asarray(np.ma.filled(array.astype(np.float64, order="C"), np.nan))
+        floats = array.astype(np.float64, order="C")
+        if type(floats) is not np.ndarray:
+            floats = np.asarray(np.ma.filled(floats, np.nan))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers ({error}); convert it first") from None
     if floats.ndim != 1:

@@ -78,22 +78,29 @@ def read_strictness(strictness: Any) -> float:
     return read_number("strictness", strictness, "above 0, such as 2", lambda each: each > 0.0)
 
 
+def _read_numbers(name: str, value: Any) -> list[float]:
+    """NumPy would take a tenth of a short fit's time to read one plain number."""
+    if type(value) in (float, int) and abs(value) < 1e308:
+        return [float(value)]
+    return list(as_floats(name, np.atleast_1d(value)).tolist())
+
+
 def read_taus(tau: Any) -> Floats:
-    taus = as_floats("tau", np.atleast_1d(tau))
+    taus = _read_numbers("tau", tau)
     if len(taus) > MAX_LEVELS:
         raise ValueError(f"tau has {len(taus):,} levels; give at most {MAX_LEVELS}")
     if len(taus) == 0 or not all(0.0 < each < 1.0 for each in taus):
         raise ValueError(f"tau is {tau!r}; give levels strictly between 0 and 1, such as 0.5")
     if len(set(taus)) < len(taus):
         raise ValueError(f"tau is {tau!r}; give each level once")
-    return taus
+    return np.array(taus)
 
 
 def read_amounts(name: str, value: Any) -> Floats:
-    amounts = as_floats(name, np.atleast_1d(value))
+    amounts = _read_numbers(name, value)
     if len(amounts) == 0 or not all(each >= 0.0 for each in amounts):
         raise ValueError(f"{name} is {value!r}; give numbers that are 0 or more")
-    return amounts
+    return np.array(amounts)
 
 
 def read_per_tau(name: str, value: Any, taus: Floats) -> Floats:
@@ -103,7 +110,7 @@ def read_per_tau(name: str, value: Any, taus: Floats) -> Floats:
             f"{name} has {len(amounts)} values for {len(taus)} tau; give one, or one for each tau. "
             "For a sequence of lam, use trend_path or lasso_path"
         )
-    return amounts * np.ones(len(taus))
+    return amounts.repeat(len(taus) // len(amounts))
 
 
 def read_shapes(**choices: Any) -> dict[int, int]:

@@ -46,7 +46,8 @@ class Request:
         cls, tau: Any, lam: Any = "auto", bound: Any = None, rules: Sequence[str] = get_args(Rule)
     ) -> "Request":
         given = options.read_taus(tau)
-        rising = given.argsort()
+        taus = given.tolist()
+        rising = sorted(range(len(taus)), key=taus.__getitem__)
         rule = lam if isinstance(lam, str) else None
         if rule is not None and rule not in rules:
             choices = ", ".join(map(repr, rules))
@@ -58,8 +59,9 @@ class Request:
             rule, bounds = None, options.read_per_tau("bound", bound, given).tolist()
         elif rule is None:
             lams = options.read_per_tau("lam", lam, given).tolist()
-        levels = [Level(float(given[k]), lams[k], bounds[k]) for k in rising]
-        return cls(levels, rising.argsort().tolist(), np.ndim(tau) > 0, rule)
+        levels = [Level(taus[k], lams[k], bounds[k]) for k in rising]
+        members = sorted(range(len(taus)), key=rising.__getitem__)
+        return cls(levels, members, not isinstance(tau, float) and np.ndim(tau) > 0, rule)
 
     @property
     def taus(self) -> list[float]:

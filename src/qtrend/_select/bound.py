@@ -49,14 +49,17 @@ def solve_with_bound(problem: Problem[AnySolution], tau: float, bound: float) ->
         fall = rough.roughness - smooth.roughness
         rise = excess_loss(rows.y, rows.weight, tau, problem.fitted(smooth), problem.fitted(rough))
         share, corner = (bound - smooth.roughness) / fall, max(rise / fall, 0.0)
-        gap, multiplier = min(
-            ((1.0 - share) * fall * max(corner - rough.lam, 0.0) + rough.gap, rough.lam),
-            (share * fall * max(smooth.lam - corner, 0.0) + smooth.gap, smooth.lam),
+        excess, end = min(
+            ((1.0 - share) * fall * max(corner - rough.lam, 0.0), rough),
+            (share * fall * max(smooth.lam - corner, 0.0), smooth),
+            key=lambda each: each[0] + each[1].gap,
         )
         allowance = min(rough.allowance, smooth.allowance)
-        if gap <= min(rough.gap, smooth.gap) + 0.5 * allowance + _CLOSE * fall * corner:
+        if excess <= 0.5 * allowance + _CLOSE * fall * corner:
             mixed = problem.mix(smooth, rough, share)
-            return replace(mixed, lam=multiplier, gap=gap, solver=latest.solver, steps=steps)
+            return replace(
+                mixed, lam=end.lam, gap=excess + end.gap, solver=latest.solver, steps=steps
+            )
         if not (is_new and rough.lam < lam < smooth.lam):
             lam = corner
     raise ConvergenceError(

@@ -1,12 +1,13 @@
 """Sequences of lam."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from qtrend._core import progress
 from qtrend._core.arrays import Floats
-from qtrend._core.problem import AnySolution, Problem
+from qtrend._core.problem import AnySolution, Company, Problem
 
 _PATH_LENGTH = 30
 
@@ -31,7 +32,11 @@ def solve_path(
 ) -> Iterator[tuple[float, list[AnySolution]]]:
     """Each distinct lam, falling, with its optimum for each tau."""
     latest: Sequence[AnySolution | None] = [None] * len(taus)
-    for lam in np.unique(lams)[::-1].tolist():
+    falling = np.unique(lams)[::-1].tolist()
+    for k, lam in enumerate(falling):
+        company: Company = []
+        for near, tau in product(falling[k : k + 2], taus):
+            problem.expect(tau, near, company)
         progress.report(progress.FITTING)
         latest = [problem.solve(tau, lam, start) for tau, start in zip(taus, latest, strict=True)]
         yield lam, latest

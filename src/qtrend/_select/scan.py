@@ -11,7 +11,7 @@ import numpy as np
 from qtrend._core import progress
 from qtrend._core.arrays import Floats
 from qtrend._core.losses import excess_loss
-from qtrend._core.problem import AnySolution, Problem
+from qtrend._core.problem import AnySolution, Company, Problem
 from qtrend._select.noise import Noise
 
 _STRIDE = 2
@@ -103,6 +103,7 @@ class Scan(Generic[AnySolution]):
         if point not in self._solved:
             starts = self.nearest(point) if self._solved else [None] * len(self._members)
             lam, fits = self.lam(point), []
+            self._expect(point)
             for member, start in zip(self._members, starts, strict=True):
                 progress.report(progress.CHOOSING)
                 fits.append(
@@ -113,6 +114,15 @@ class Scan(Generic[AnySolution]):
             self._own_losses[point] = sum([fit.loss for fit in fits])
             insort(self._rising, point)
         return self._solved[point]
+
+    def _expect(self, point: int) -> None:
+        """Its fits; and if that leaves one over, those of the point most likely to follow."""
+        way = -_STRIDE if self._rising and point < self._rising[0] else _STRIDE
+        is_wanted = len(self._members) % 2 and 0 <= point + way <= self.last
+        company: Company = []
+        for each in (point, point + way)[: 1 + bool(is_wanted and point + way not in self._solved)]:
+            for member in self._members:
+                member.problem.expect(member.tau, member.factor * self.lam(each), company, True)
 
     def nearest(self, point: float) -> list[AnySolution]:
         return self._solved[min(self._solved, key=lambda solved: abs(solved - point))]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from qtrend._core import progress
-from qtrend._core.problem import AnySolution, Problem
+from qtrend._core.problem import AnySolution, Company, Problem
 from qtrend._core.request import Level
 from qtrend._core.selection import Selection
 from qtrend._select.bound import solve_with_bound
@@ -40,9 +40,14 @@ def solve_levels(
     choice = Choice(lams, None) if lams else choose(taus)
     progress.report(progress.FITTING)
     starts: Sequence[AnySolution | None] = list(choice.starts) or [None for _ in taus]
-    each = zip(taus, choice.lams, starts, strict=True)
-    if (mirror := choice.mirror) is None:
-        return [problem.solve(tau, lam, start) for tau, lam, start in each], choice.selection
     # Where several curves are optimal, y and -y still get mirror images.
-    found = [problem.reflect(mirror.solve(opposite(t), lam, start), t) for t, lam, start in each]
+    posed = problem if choice.mirror is None else choice.mirror
+    turned = taus if choice.mirror is None else [opposite(tau) for tau in taus]
+    if not lams:
+        company: Company = []
+        for tau, lam in zip(turned, choice.lams, strict=True):
+            posed.expect(tau, lam, company)
+    found = [posed.solve(*each) for each in zip(turned, choice.lams, starts, strict=True)]
+    if choice.mirror is not None:
+        found = [problem.reflect(*each) for each in zip(found, taus, strict=True)]
     return found, choice.selection

@@ -46,7 +46,9 @@ class Curves:
     def at_rows(self, members: list[int]) -> Floats:
         """At the caller's rows, with the `members` on a last axis."""
         series = self.series
-        values = np.stack([self.trends[k].values for k in members], -1)
+        values = np.empty((len(series.x), len(members)))
+        for column, member in enumerate(members):
+            values[:, column] = self.trends[member].values
         if series.merged_into is None:
             return values
         site = series.rows.site[series.merged_into]

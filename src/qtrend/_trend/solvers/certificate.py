@@ -132,7 +132,7 @@ def certify(
     for curve, limit in enumerate(program.jump_limits(pair.lams)):
         spline = pair.splines[curve]
         lo, hi = jump_box(limit, program.jump_sign)
-        duals = np.clip(pair.jump_duals[curve], lo, hi)
+        duals = np.minimum(np.maximum(pair.jump_duals[curve], lo), hi)
         knot_duals.append(np.zeros(chain.sites - program.order + 1))
         swept = _sweep(
             order,

@@ -31,7 +31,10 @@ Solver = Callable[[TrendData, Task], list[Trend] | None]
 def solve_task(data: TrendData, task: Task) -> list[Trend]:
     for name, solver in SOLVERS.items():
         if trends := solver(data, task):
-            return [replace(each, solver=name) for each in _in_shape(data, trends)]
+            return [
+                each if each.solver else replace(each, solver=name)
+                for each in _in_shape(data, trends)
+            ]
     raise ConvergenceError(
         "no fit could be certified: the duality gap did not close. Double precision runs out when "
         "the fit passes through a huge outlier, or when the steps in x span many decades at a high "
@@ -100,7 +103,7 @@ def _by_lanes(data: TrendData, task: Task) -> list[Trend] | None:
     if not task.approximate:
         return _Posed(data, task).restore(entry.certified(company))
     pair = entry.solve(company)
-    return rough_trend(data, task, pair.splines[0], pair.splines[0], pair.steps)
+    return rough_trend(data, task, pair.splines[0], pair.splines[0], "lanes")
 
 
 def _by_layers(data: TrendData, task: Task) -> list[Trend] | None:

@@ -57,7 +57,7 @@ class Chain:
         """The total weight of the sites before each, and then of all."""
         totals = np.zeros(self.sites + 1)
         merged = self.sites < len(self.y)
-        np.cumsum(sum_by(self.site, self.weight) if merged else self.weight, out=totals[1:])
+        (sum_by(self.site, self.weight) if merged else self.weight).cumsum(out=totals[1:])
         return totals
 
 
@@ -99,10 +99,10 @@ class Program:
     is_layered: bool = False
     """Whether to solve it by a `LayeredSystem`."""
 
-    @cached_property
+    @property
     def order(self) -> int:
         """The order of the splines, which is above the penalty's for a convex step function."""
-        return max([self.penalty_order, *self.signs])
+        return max(self.penalty_order, *self.signs) if self.signs else self.penalty_order
 
     @property
     def jump_sign(self) -> int:

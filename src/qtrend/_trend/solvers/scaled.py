@@ -34,7 +34,7 @@ class Scaled:
 
     def restore(self, spline: Spline) -> Spline:
         """The spline in the caller's units."""
-        units = self.scale / self.step ** np.arange(spline.order)
+        units = [self.scale / self.step**k for k in range(spline.order)]
         states = spline.states * units
         states[:, 0] += self.centre
         return Spline(spline.starts, states, spline.jumps * units[-1])

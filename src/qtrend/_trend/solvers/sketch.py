@@ -26,20 +26,22 @@ def sketch(data: TrendData, task: Task) -> list[Trend] | None:
     price = max(min(lam, data.largest_lam(1)) / scaled.lam_unit(2), SMALLEST_LAM)
     length = Program(chain, (tau,), 2).length(tau, price)
     found = polylines.descend(tau, price, length, near if isinstance(near, Vertex) else None)
-    return found and rough_trend(data, task, polylines.spline_of(found[0]), found[0], 0)
+    return found and rough_trend(data, task, polylines.spline_of(found[0]), found[0], "sketch")
 
 
 def rough_trend(
-    data: TrendData, task: Task, found: Spline, warm_start: object, steps: int
+    data: TrendData, task: Task, found: Spline, warm_start: object, solver: str
 ) -> list[Trend] | None:
     """From a spline in the solvers' units, unless rounding has broken it."""
     scaled, rows, tau = data.scaled, data.rows, task.taus[0]
     spline = scaled.restore(found.trimmed())
     values = spline.differences(data.x, len(data.x))
-    rounding = _ROUNDING * scaled.scale + 64.0 * EPSILON * np.abs(values)
+    rounding = np.abs(values)
+    rounding *= 64.0 * EPSILON
+    rounding += _ROUNDING * scaled.scale
     snap(rows.site, rows.y, rows.weight, values, rounding)
     loss = check_loss(rows.y, rows.weight, tau, data.by_row(values))
-    roughness = math.factorial(data.order - 1) * float(np.abs(spline.jumps).sum())
+    roughness = math.factorial(data.order - 1) * float(np.add.reduce(np.abs(spline.jumps)))
     if not loss + roughness < np.inf:
         return None
     trend = Trend(
@@ -53,7 +55,7 @@ def rough_trend(
         values=values,
         spline=spline,
         scale=scaled.scale,
-        steps=steps,
+        solver=solver,
         warm_start=warm_start,
     )
     return [trend]

@@ -31,6 +31,8 @@ class Spline:
 
     def trimmed(self) -> "Spline":
         """The same spline without the pieces that begin with no jump."""
+        if np.count_nonzero(self.jumps) == len(self.jumps) - 1:
+            return self
         kept = self.jumps != 0.0
         kept[0] = True
         return Spline(self.starts[kept], self.states[kept], self.jumps[kept])
@@ -70,8 +72,9 @@ def _largest_so_far(starts: Ints, values: Floats) -> Floats:
 
 
 def pad(x: Floats, order: int) -> Floats:
-    step = x[-1] - x[-2] if len(x) > 1 else 1.0
-    return np.concatenate([x, x[-1] + step * np.arange(1, order + 2)])
+    last = float(x[-1])
+    step = last - float(x[-2]) if len(x) > 1 else 1.0
+    return np.concatenate([x, [last + step * k for k in range(1, order + 2)]])
 
 
 def interpolate(x: Floats, values: Floats, order: int, noise: float = 0.0) -> Spline:
