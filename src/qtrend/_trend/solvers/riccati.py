@@ -15,11 +15,22 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import Size, bare_kernel, inlined, kernel, size, stack_square
+from qtrend._core.compiled import (
+    Size,
+    at,
+    bare_kernel,
+    inlined,
+    kernel,
+    signed,
+    size,
+    stack_square,
+    vector_inlined,
+)
 
 EMPTY = 1e-120
 """The weight of a direction that no row has reached yet."""
 _NEGLIGIBLE = 1e-34
+_FEWEST_IN_BLOCK = 8
 RIGID = 1e80
 """The weight of a jump that must be 0."""
 
@@ -77,12 +88,13 @@ class SplineSystem(StateSystem):
         self._gains = np.empty((stages, width + 2))
         self._triangle = np.empty((width, width))
         self._pending = np.zeros((width // order, order, order))
+        self._block = np.empty((order + 1, 256))
         self._origin = width // order - 1
         self.states = np.zeros((self._origin + stages, order))
         self.steps = np.empty_like(self.states)
 
     def factor(self, weights: Floats) -> None:
-        _factor(*self._layout, self._gains, self._triangle, self._pending, weights)
+        _factor(*self._layout, self._gains, self._triangle, self._pending, self._block, weights)
 
     def solve(self, force: Floats) -> None:
         _solve(*self._layout, self._gains, self._triangle, force, self.steps, False)
@@ -124,6 +136,30 @@ def _absorb(triangle: Floats, row: Floats, weight: float, count: int, sparse: bo
         lead = row[k]
         if not (lead == 0.0 or (sparse and weight * lead * lead <= _NEGLIGIBLE * triangle[k, k])):
             weight = rotate(triangle, row, weight, k)
+
+
+@vector_inlined
+def _absorb_block(order: Size, triangle: Floats, block: Floats, count: int) -> None:
+    """Add `count` rows at once, by Gram-Schmidt, with one division a column and not one an entry.
+
+    `block` holds them as columns, with their weights last, and has room for `order` more.
+    """
+    r, weights = len(order), block[len(order)]
+    for k in range(r - 1, -1, -1):
+        lead, held, total = block[k], triangle[k, k], triangle[k, k]
+        for i in range(at(count)):
+            total += weights[i] * lead[i] * lead[i]
+        triangle[k, k], weights[count] = total, held
+        for j in range(k):
+            entries, share = block[j], held * triangle[k, j]
+            for i in range(at(count)):
+                share += weights[i] * lead[i] * entries[i]
+            share /= total
+            for i in range(at(count)):
+                entries[i] -= share * lead[i]
+            # What the triangle's old row leaves goes on as one more row.
+            entries[count], triangle[k, j] = triangle[k, j] - share, share
+        count += 1
 
 
 @inlined
@@ -201,6 +237,7 @@ def _factor(
     gains: Floats,
     result: Floats,
     pending: Floats,
+    block: Floats,
     weights: Floats,
 ) -> None:
     r = width = len(order)
@@ -216,7 +253,16 @@ def _factor(
         triangle[k, k] = EMPTY
     jumps = len(basis) - 1
     for stage in range(len(shears) - 1, -1, -1):
-        for i in range(np.uint64(first_rows[stage]), np.uint64(first_rows[stage + 1])):
+        first, end = at(first_rows[stage]), at(first_rows[stage + 1])
+        while owners is None and end - first >= _FEWEST_IN_BLOCK:
+            count = min(signed(end - first), block.shape[1] - r)
+            for i in range(at(count)):
+                for k in range(r):
+                    block[k, i] = basis[first + i, k]
+                block[r, i] = weights[first + i]
+            _absorb_block(order, triangle, block, count)
+            first += at(count)
+        for i in range(first, end):
             for k in range(r):
                 own_row[k] = basis[i, k]
             if owners is None:
