@@ -60,29 +60,33 @@ class LayeredSystem(StateSystem):
             states, reach = sparse.csr_array((values.astype(float), lines)), places
         by_level = sparse.csr_array(on_states @ states)
         as_given, along_x = np.arange(len(reach)), np.argsort(reach, kind="stable")
-        choices = [(sparse.csr_array(by_level[:, each]), each) for each in (as_given, along_x)]
-        self._matrix, chosen = min(choices, key=lambda each: np.square(_widths(each[0])).sum())
-        self._matrix.sort_indices()
-        self._to_states = sparse.csr_array(states)[:, chosen]
-        self._transposed = self._matrix.T
-        self._diagonal = np.cumsum(_widths(self._matrix).astype(np.int64)) - 1
+        choices = [(_widths(by_level, each), each) for each in (as_given, along_x)]
+        widths, chosen = min(choices, key=lambda each: np.square(each[0]).sum())
+        self._matrix = matrix = sparse.csr_array(by_level[:, chosen])
+        matrix.sort_indices()
+        self._entries = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
+        listed = (self._listed[:, None] * order + np.arange(order)).ravel()
+        self._to_states = sparse.csr_array(states)[listed][:, chosen]
+        self._transposed, self._diagonal = matrix.T, np.cumsum(widths) - 1
+        self._held: Floats | None = None
         self._factors = np.empty(self._diagonal[-1] + 1)
         self.states = np.zeros((len(pieces), order))
         self.steps = np.empty_like(self.states)
 
     def factor(self, weights: Floats) -> None:
-        is_rigid = weights >= RIGID
-        self._held = np.where(is_rigid, _STIFFEST * weights[~is_rigid].max() / weights, 1.0)
-        matrix = self._matrix
+        self._held = None
+        if weights.max() >= RIGID:
+            is_rigid = weights >= RIGID
+            self._held = np.where(is_rigid, _STIFFEST * weights[~is_rigid].max() / weights, 1.0)
+            weights = weights * self._held
         self._factors[:] = 0.0
-        rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
-        _factor(*rows, weights * self._held, self._diagonal, self._factors)
+        _factor(*self._entries, weights, self._diagonal, self._factors)
 
     def solve(self, force: Floats) -> None:
-        unknowns = self._transposed @ (force * self._held)
+        unknowns = self._transposed @ (force if self._held is None else force * self._held)
         _substitute(self._factors, self._diagonal, unknowns)
         force[:] = self._matrix @ unknowns
-        self.steps[:] = (self._to_states @ unknowns).reshape(self.steps.shape)[self._listed]
+        self.steps[:] = (self._to_states @ unknowns).reshape(self.steps.shape)
 
     def costates(self, dual: Floats) -> Floats:
         """Only the first moment is claimed: the sum of the dual beyond each piece's start."""
@@ -92,13 +96,13 @@ class LayeredSystem(StateSystem):
         return np.asarray(moments[self._listed])
 
 
-def _widths(matrix: sparse.csr_array) -> Floats:
-    """Of each row of the normal matrix, from its first entry to the diagonal."""
-    counts = np.diff(matrix.indptr)
-    least = np.minimum.reduceat(matrix.indices, matrix.indptr[:-1][counts > 0])
-    first = np.arange(matrix.shape[1])
-    np.minimum.at(first, matrix.indices, np.repeat(least, counts[counts > 0]).astype(np.int64))
-    return np.arange(1.0, len(first) + 1) - first
+def _widths(matrix: sparse.csr_array, columns: Ints) -> Ints:
+    """From the first entry to the diagonal, in each row of the normal matrix of these `columns`."""
+    counts, places = np.diff(matrix.indptr), columns.argsort()[matrix.indices]
+    least = np.minimum.reduceat(places, matrix.indptr[:-1][counts > 0])
+    first = np.arange(len(columns))
+    np.minimum.at(first, places, np.repeat(least, counts[counts > 0]))
+    return np.arange(1, len(first) + 1) - first
 
 
 @vector_kernel

@@ -53,7 +53,10 @@ class Reduced:
         self._bounds = self._border(bounds) if len(self._bounded) else None
         length = float(working.lengths.mean())
         # A start much nearer the optimum than this blocks the first steps, and is slower.
-        mu = max(working.scale * length**0.5, working.row_gap / hinges.shape[1])
+        usual = working.scale * length**0.5
+        if len(program.taus) > 1:  # Close levels leave each other less room.
+            usual *= min(10.0 * max(b - a for a, b in pairwise(program.taus)), 1.0)
+        mu = max(usual, working.row_gap / hinges.shape[1])
         self._method = ip.InteriorPoint(
             self._system,
             hinges[_TARGET] - hinges[_VALUE],

@@ -34,7 +34,9 @@ class WorkingSet:
         self.alone = [np.zeros(len(family.site), np.bool_) for family in program.families]
         self.starts = [self._grid(curve) for curve in range(len(lams))]
         self.is_whole = False
-        self._take_all_if_crowded()
+        # Many levels cost too much whole to be judged by a grid. `resume` counts their knots.
+        if not (program.is_layered and start):
+            self._take_all_if_crowded()
         if start is None:
             curves = list(map(program.running_quantile, program.taus, self.lengths))
             flat = Spline(np.zeros(1, np.int64), np.zeros((1, program.order)), np.zeros(1))
@@ -56,6 +58,7 @@ class WorkingSet:
         if self.is_whole:
             return
         self.starts = [spline.starts for spline in separate]
+        self._take_all_if_crowded()
         self._carry_jumps(separate)
         measured = zip(self._program.families, self.values, strict=True)
         self._focus_on(separate, [np.flatnonzero(gap < 0) for each, gap in measured if each.is_gap])
