@@ -4,6 +4,8 @@ The constants were set by simulation; `benchmarks/jobs.py` counts the misses and
 """
 
 import math
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -47,7 +49,7 @@ class Context:
 
     def __init__(self, x: Floats, rows: Rows, tau: float, rounding: float, strictness: float):
         self.x, self.rows, self.tau, self.rounding = x, rows, tau, rounding
-        self.noise = Noise(rows, 0.0)
+        self.noise, self.tilt = Noise(rows, 0.0), 0.0
         self.counted = np.append(0.0, rows.weight.cumsum() / self.noise.unit)
         self.price = strictness * _PRICE * math.log(max(self.noise.count, 8.0))
         steps = np.abs(np.diff(rows.y))
@@ -57,6 +59,17 @@ class Context:
         self.bends = bursts(rows.y)
         # Well under the usual loss, except in a burst of noise too short for the blocks to see.
         self.least_loss = 0.2 * min(tau, 1.0 - tau) * self.bends + rounding
+
+    def tilted(self, slope: float) -> "Context":
+        """With a line taken off the rows, so that level segments stand for parallel ones."""
+        other = copy(self)
+        other.rows, other.tilt = (
+            replace(self.rows, y=self.rows.y - slope * self.x),
+            self.tilt + slope,
+        )
+        other.noise = Noise(other.rows, 0.0)
+        other.jitter = float(np.median(np.abs(np.diff(other.rows.y)))) + self.rounding
+        return other
 
     def sample(self, order: int) -> Sample:
         return Sample(self.x, self.rows.y, self.rows.weight, self.tau, order)
@@ -84,22 +97,6 @@ class Segments:
             return np.empty(0)
         return self._rivals(self.yardstick, np.arange(len(self.nodes) - 1), 2)[0]
 
-    def leads(self, cuts: Ints) -> Floats:
-        """The evidence for these cuts, against a smooth curve with no fewer parameters."""
-        start, cut, stop = self.edges[cuts + np.arange(3)[:, None]]
-        # Over a far longer side, no polynomial could turn in time.
-        reach = 3 * np.minimum(cut - start, stop - cut)
-        near = np.column_stack([np.maximum(start, cut - reach), cut, np.minimum(stop, cut + reach)])
-        smooth = self.context.sample(3 * self.sample.order)
-        lead, broken = np.empty(len(cuts)), np.empty(len(self.curve))
-        for apart in cuts % 2 == 0, cuts % 2 == 1:
-            pairs = near[apart]
-            draw(self.sample, pairs, fit_nodes(self.sample, pairs), broken)
-            whole = pairs.take([0, 2], axis=1)
-            nodes = fit_nodes(smooth, whole)
-            lead[apart] = weigh(self.sample, self.yardstick, pairs, broken, whole, nodes)
-        return lead
-
     @property
     def leaves_independent_noise(self) -> bool:
         return self.yardstick.inflation < _INDEPENDENT
@@ -122,11 +119,14 @@ class Segments:
     @property
     def _parameters(self) -> int:
         """Of the polynomials and the cuts, plus one."""
-        return len(self.nodes) * (self.sample.order + 1)
+        return len(self.nodes) * (self.sample.order + 1) + (
+            self.sample.order == 1 and self.context.tilt != 0.0
+        )
 
     def _lead_over(self, other: "Segments", yardstick: Yardstick) -> float:
         whole, rival = self.edges[[0, -1]][None], (other.edges[None], other.nodes[None])
-        return float(weigh(self.sample, yardstick, whole, self.curve, *rival)[0])
+        curve = self.curve + (self.context.tilt - other.context.tilt) * self.sample.x
+        return float(weigh(other.sample, yardstick, whole, curve, *rival)[0])
 
     def _hidden_inflation(self) -> float:
         """That of AR(1) noise about one polynomial, if it explains the rows about as well.

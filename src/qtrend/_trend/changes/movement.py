@@ -14,6 +14,8 @@ from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import kernel
 from qtrend._select.dependence import autocorrelation
 from qtrend._trend.changes.polynomials import Sample, fit_nodes
+from qtrend._trend.changes.smoothness import is_smooth
+from qtrend._trend.changes.summary import running_median
 
 _SHARE = 0.04
 """Of the variance, for a cut. From 0.04 to 0.08 agrees about equally with annotated series."""
@@ -31,20 +33,28 @@ _SMOOTH_LEAD = 4.0
 """In variances of a bin's noise: about what its further parameters gain by chance."""
 _SMOOTHER = 0.25
 """A smooth curve with this share of the broken one's misfit shows that there is no break."""
+_WALK_ROWS = 50
+"""Fewer rows cannot show that a series is a plain walk."""
+_WALK_REACH = 4.6
+"""In mean steps: 3.7 deviations, which the largest move of nine walks in ten stays under."""
+_WALK_PERSISTENCE = 0.6
+"""Of the moves over eight rows to those of a walk. Independent noise has 0.35."""
 
 
 def large_moves(
-    sample: Sample, given: Ints, strictness: float, is_moving: bool
+    sample: Sample, given: Ints, strictness: float, is_moving: bool, is_orderly: bool
 ) -> tuple[Ints, Floats]:
     """The `given` edges with further ones, and each cut's evidence: 0 if given or smooth.
 
-    `is_moving` says that more than noise is already known to be left between the given edges.
+    `is_moving` says that more than noise is already known to be left between the given edges,
+    and `is_orderly` that it is a curve under independent noise. Then only a crash counts.
     """
     order, coarse = sample.order, _Bins(sample, given, _COARSE_BINS)
     if coarse.turns_gently or not (is_moving or coarse.wanders(max(order, 2))):
         return given, np.zeros(len(given) - 2)
     bins = _Bins(sample, given, _BINS)
-    shares = np.where(bins.is_steep(), _STEEP_SHARE, _SHARE)
+    is_steep = bins.is_steep()
+    shares = np.where(is_steep, _STEEP_SHARE, _SHARE)
     prices = strictness * np.maximum(
         shares * len(bins.y) * bins.variance, _NOISE_PRICE * bins.local_noise()
     )
@@ -55,7 +65,26 @@ def large_moves(
         broken = bins.misfits(start, cut, order)[-1] + bins.misfits(cut, stop, order)[-1]
         if not bins.is_smooth(start, stop, 2 * order + 2, broken):
             evidence[k] = (bins.misfits(start, stop, order)[-1] - broken) / prices[cut]
-    return bins.edges[cuts], evidence
+    edges = bins.edges[cuts]
+    if is_orderly:
+        evidence *= is_steep[cuts[1:-1]]
+    for first, last in pairwise(edges.searchsorted(given)):
+        stretch, gains = edges[first : last + 1], evidence[first : last - 1]
+        if gains.any() and (_is_plain_walk(sample, stretch) or is_smooth(sample, stretch)):
+            gains[:] = 0.0
+    return edges, evidence
+
+
+def _is_plain_walk(sample: Sample, edges: Ints) -> bool:
+    """Whether, over every span, the rows move about as far as a normal random walk would."""
+    y = sample.y[edges[0] : edges[-1] : (edges[-1] - edges[0]) // (4 * _WALK_ROWS) + 1]
+    if len(y) < _WALK_ROWS:
+        return False
+    y = y - np.linspace(y[0], y[-1], len(y))
+    spans = 2 ** np.arange(len(y).bit_length() - 2)
+    moves = [np.abs(y[span:] - y[:-span]) / np.sqrt(span) for span in spans]
+    is_persistent = moves[3].mean() > _WALK_PERSISTENCE * moves[0].mean()
+    return bool(is_persistent and max(map(np.max, moves)) < _WALK_REACH * moves[0].mean())
 
 
 class _Bins:
@@ -69,8 +98,7 @@ class _Bins:
         self.weight = np.diff(edges) * ((len(edges) - 1) / len(x))
         nodes = fit_nodes(sample._replace(order=1), edges[None]).ravel()
         self.x, raw = x[nodes], sample.y[nodes]
-        # A running median of five sheds one or two outliers, and keeps steps and slopes.
-        y = np.median(sliding_window_view(np.pad(raw, 2, "reflect"), 5), axis=1)
+        y = running_median(raw)
         y -= np.average(y, weights=self.weight)
         unit = float(np.abs(y).max()) or 1.0
         self.y = y / unit

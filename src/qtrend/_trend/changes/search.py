@@ -14,25 +14,24 @@ from qtrend._core.problem import Rows
 from qtrend._select.noise import dithered, resolution
 from qtrend._trend.changes.merging import Context, Segments
 from qtrend._trend.changes.movement import large_moves
-from qtrend._trend.changes.polynomials import fit_curve, tangents
+from qtrend._trend.changes.polynomials import fit_curve, fit_nodes, tangents
+from qtrend._trend.changes.sharpness import FIRM, are_breaks
 from qtrend._trend.solvers.steps import fit_steps
 
 _CLOSE = 2.6
 """The lam, per min(τ, 1-τ), of steps that follow any excursion of six rows, and none of five."""
-_SUDDEN = 3.0
-"""In median second differences: five deviations of independent noise."""
-_BEYOND_JOINTS = 3.0
-"""Times 10 to the order. A smooth curve that gave one cut such evidence would have had more."""
-_FIRM = 3.0
-"""Short segments soak up correlation, so such noise often earns a cut up to this evidence."""
-_CLEAR_BEND = 0.25
-"""The lead over a smooth curve that placing a cut at its best seldom gives by itself."""
 _OUTER, _BLOCK = 0.3, 32
 """Nearer the median, spread moves a level little. A line through this many rows is steady."""
 _MISSED = 2.0
 """With more inflation than this, what such lines leave is a curve and not noise."""
 _SWINGS, _RUN = 6.0, 8
 """Three times up and down is a cycle, and this many segments span at least one turn of it."""
+_STEADY = 50
+"""Rows. Segments this long cannot soak up a walk, and pass it off as independent noise."""
+_UNDOING = 0.9
+"""Of the steps of a sawtooth. Steps of either sign seldom have this share of one."""
+_SHORT, _LONG = 12, 100
+"""Rows: so few that most such blocks hold no step, and so many that a slope hides none."""
 
 
 class Changes(NamedTuple):
@@ -57,19 +56,27 @@ def find_changes(x: Floats, rows: Rows, tau: float, order: int, strictness: floa
 
     found = _segments(context, order, np.flatnonzero(np.diff(levels)) + 1)
     evidence = found.evidence()
-    is_clear = _is_clear(found, strictness * evidence)
+    is_clear = are_breaks(found, strictness * evidence)
     given = found.edges[np.r_[True, is_clear, True]]
     widenings, firmness = _changes_in_spread(found, given, strictness)
     given = np.union1d(given, widenings)
     unclear = evidence[~is_clear]
-    is_moving = len(unclear) > 0 and (found.leaves_independent_noise or unclear.max() > _FIRM)
-    edges, gains = large_moves(context.sample(order), given, strictness, is_moving)
+    is_moving = len(unclear) > 0 and (found.leaves_independent_noise or unclear.max() > FIRM)
+    is_orderly = found.leaves_independent_noise and np.median(np.diff(found.edges)) > _STEADY
+    edges, gains = large_moves(context.sample(order), given, strictness, is_moving, is_orderly)
     gains[edges.searchsorted(widenings) - 1] = firmness
 
     def described(segments: Segments, is_chosen: Flags, evidence: Floats) -> Changes:
-        chosen, exact = np.flatnonzero(is_chosen), segments.sample._replace(y=rows.y)
-        cuts = segments.edges[chosen + 1]
-        both = [tangents(exact, segments.nodes[chosen + k], cuts - 1 + k) for k in (0, 1)]
+        chosen, tilt = np.flatnonzero(is_chosen), segments.context.tilt
+        cuts, exact = (
+            segments.edges[chosen + 1],
+            segments.sample._replace(y=rows.y - tilt * context.x),
+        )
+        both = [
+            tangents(exact, segments.nodes[chosen + k], near)
+            + tilt * np.column_stack([context.x[near], np.ones(len(near))])
+            for k, near in enumerate([cuts - 1, cuts])
+        ]
         sides = np.ldexp(np.stack(both, -1).reshape(-1, 4), [0, 0, exponent, exponent])
         return Changes(rows.site[cuts], sides, evidence[chosen])
 
@@ -100,35 +107,93 @@ def _changes_in_spread(found: Segments, known: Ints, strictness: float) -> tuple
     if context.noise.inflation(median) > _MISSED:
         return none
     rest = replace(rows, y=rows.y - median)
-    sites = np.flatnonzero(np.diff(_close_steps(rest, tau))) + 1
-    steps = _segments(Context(x, rest, tau, context.rounding, strictness), 1, sites)
+    steps = _level_segments(Context(x, rest, tau, context.rounding, strictness))
     evidence, cuts, lengths = steps.evidence(), steps.edges[1:-1], np.diff(steps.edges)
     after = known.searchsorted(cuts)
     apart = np.minimum(known[after] - cuts, cuts - known[after - 1])
-    is_new = _is_clear(steps, strictness * evidence) & (
+    is_new = are_breaks(steps, strictness * evidence) & (
         4 * apart > np.minimum(lengths[:-1], lengths[1:])
     )
     return cuts[is_new], evidence[is_new]
 
 
+def _edges(context: Context, sites: Ints) -> Ints:
+    return np.concatenate([[0], context.rows.site.searchsorted(sites), [len(context.x)]])
+
+
+def _pruned(context: Context, order: int, sites: Ints) -> Segments:
+    return Segments(context, order, _edges(context, sites)).pruned()
+
+
+def _level_segments(context: Context) -> Segments:
+    return _pruned(context, 1, np.flatnonzero(np.diff(_close_steps(context.rows, context.tau))) + 1)
+
+
 def _segments(context: Context, order: int, sites: Ints) -> Segments:
-    """The level or the sloping segments that are more than noise, from candidate `sites`."""
-
-    def pruned(order: int, sites: Ints) -> Segments:
-        edges = np.r_[0, context.rows.site.searchsorted(sites), len(context.x)]
-        return Segments(context, order, edges).pruned()
-
-    level = pruned(1, sites)
-    if order == 1 or level.leaves_nothing_to(order):
-        return level
+    """The level, parallel or sloping segments that are more than noise, from candidate `sites`."""
+    best = _pruned(context, 1, sites)
+    if order == 1 or best.leaves_nothing_to(order):
+        return best
+    parallel = _parallel_segments(best)
+    if _is_staircase(parallel) and parallel.is_better_than(best):
+        best = parallel
+        if best.leaves_nothing_to(order):
+            return best
+    if _follows_closely(best):
+        sites = context.rows.site[best.edges[1:-1]]
     # Segments so short that their polynomials pass through every row would show no noise.
-    sloping = pruned(order, sites[np.unique(sites // (2 * order + 1), return_index=True)[1]])
+    sites = sites[np.unique(sites // (2 * order + 1), return_index=True)[1]]
+    sloping = _pruned(context, order, sites)
     # Sloping segments can take a flight of steps for a ramp, so they must earn their place.
-    if not sloping.is_better_than(level):
-        return level
+    if not sloping.is_better_than(best):
+        return best
     if _is_cycle(sloping):
-        return pruned(order, context.rows.site[sloping.edges[_RUN:-1:_RUN]])
+        return _pruned(context, order, context.rows.site[sloping.edges[_RUN:-1:_RUN]])
     return sloping
+
+
+def _follows_closely(found: Segments) -> bool:
+    """Whether many long segments leave only noise. Their cuts then serve any other search."""
+    lengths = np.diff(found.edges)
+    return len(lengths) > _RUN and np.median(lengths) > _LONG and found.leaves_independent_noise
+
+
+def _parallel_segments(level: Segments) -> Segments:
+    """Steps on one slope. Lines with slopes of their own keep a quarter of the evidence."""
+    context = level.context
+    if _follows_closely(level):
+        found = level
+    else:
+        blocks = np.union1d(context.x.searchsorted(context.x[::_SHORT]), level.edges[-1:])
+        context = context.tilted(_usual_slope(context, blocks))
+        # The steps within blocks pull that slope their way, so measure it again between them.
+        jumps = np.abs(np.diff(_close_steps(context.rows, context.tau)))
+        blocks = _edges(context, np.flatnonzero(jumps > context.jitter) + 1)
+        found = _level_segments(context.tilted(_usual_slope(context, blocks)))
+    for _ in range(2):  # Cuts soak up some of the slope that is left.
+        context = found.context.tilted(_usual_slope(found.context, found.edges))
+        found = Segments(context, 1, found.edges).pruned()
+    return found
+
+
+def _usual_slope(context: Context, edges: Ints) -> float:
+    """The weighted median of the slopes between the two halves of each segment."""
+    x, halves = context.x, np.column_stack([edges[:-1], (edges[:-1] + edges[1:]) // 2, edges[1:]])
+    halves = halves[x[halves[:, 1]] > x[halves[:, 0]]]
+    if len(halves) == 0:
+        return 0.0
+    rises = np.diff(context.rows.y[fit_nodes(context.sample(1), halves)[..., 0]]).ravel()
+    runs = np.diff(x[halves[:, :-1]] + x[halves[:, 1:] - 1]).ravel() / 2.0
+    weights = runs * np.sqrt(halves[:, 2] - halves[:, 0])
+    return float(np.quantile(rises / runs, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _is_staircase(parallel: Segments) -> bool:
+    """Whether enough steps show one slope, leave only noise, and are not the teeth of a saw."""
+    steps = np.diff(parallel.curve[parallel.edges[:-1]])
+    if len(steps) < _RUN // 2 or not parallel.leaves_independent_noise:
+        return False
+    return len(steps) <= _RUN or bool(np.mean(steps * parallel.context.tilt < 0.0) <= _UNDOING)
 
 
 def _is_cycle(found: Segments) -> bool:
@@ -143,29 +208,3 @@ def _is_cycle(found: Segments) -> bool:
     travel = np.abs(whole[edges[1:] - 1] - whole[edges[:-1]]).sum()
     low, high = np.quantile(whole, [0.05, 0.95])
     return bool(travel > _SWINGS * (high - low) and runs.var() > whole.var() / 2.0)
-
-
-def _is_clear(found: Segments, evidence: Floats) -> Flags:
-    """For each cut, whether it is a break, and not one of the joints that any curve would need."""
-    y, order, curve, cuts = found.sample.y, found.sample.order, found.curve, found.edges[1:-1]
-    # Net of the slope on either side, the rows themselves leap where the polynomials do.
-    near = np.clip(cuts + np.arange(-2, 2)[:, None], 0, len(y) - 1)
-    leap, jump = (np.array([0.5, -1.5, 1.5, -0.5]) @ each[near] for each in (y, curve))
-    size = np.minimum(leap * np.sign(jump), np.abs(jump))
-    is_clear: Flags = size > _SUDDEN * np.maximum(found.context.bends[cuts], found.context.rounding)
-    is_clear |= evidence > _BEYOND_JOINTS * 10.0**order
-    if len(doubtful := np.flatnonzero(~is_clear)) == 0:
-        return is_clear
-
-    lead = found.leads(doubtful)
-    # One cut says little, but the cuts of a series tend to be all breaks or all joints.
-    lead += np.median(lead)
-    if order > 1:  # Sloping segments that leave correlated residuals only approximate the series.
-        is_clear[doubtful] = (lead > _CLEAR_BEND) & found.leaves_independent_noise
-        return is_clear
-    is_step = lead > 0.0
-    if is_clear.any() and not found.leaves_independent_noise:
-        # Beside far plainer steps, a faint and gradual one is a swing of the noise.
-        is_step &= evidence[doubtful] > min(_FIRM, np.median(evidence[is_clear])) / 2.0
-    is_clear[doubtful] = is_step
-    return is_clear
