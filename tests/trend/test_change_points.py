@@ -128,9 +128,9 @@ def test_copy_number_changes_are_found_short_and_tall_or_long_and_shallow(data_f
 
 @pytest.mark.parametrize(("tau", "order"), [(0.5, 2), (0.1, 3)])
 def test_a_long_segment_gets_all_but_its_best_polynomial(rng, tau, order):
-    x = np.linspace(0, 1, 6000)
-    y = 5 * x + (1 + x) * rng.standard_t(3, 6000)
-    curve = fit_curve(Sample(x, y, np.ones(6000), tau, order), np.array([0, 6000]))
+    x = np.linspace(0, 1, 12_000)
+    y = 5 * x + (1 + x) * rng.standard_t(3, len(x))
+    curve = fit_curve(Sample(x, y, np.ones(len(x)), tau, order), np.array([0, len(x)]))
     least = qt.trend_filter(y, tau=tau, order=order, lam=np.inf).loss
     assert check_loss(y, curve, tau) == pytest.approx(least, abs=0.1)
 

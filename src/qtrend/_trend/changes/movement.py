@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from qtrend._core.arrays import Flags, Floats, Ints
-from qtrend._core.compiled import kernel
+from qtrend._core.compiled import bare_kernel
 from qtrend._select.dependence import autocorrelation
 from qtrend._trend.changes.polynomials import Sample, fit_nodes
 from qtrend._trend.changes.smoothness import is_smooth
@@ -142,17 +142,17 @@ class _Bins:
         )
 
     def misfits(self, start: int, stop: int, order: int) -> Floats:
+        """The least sum of squares of a polynomial through the first 0, 1, 2… of these bins."""
         part = slice(start, stop)
-        return _running_misfit(self.x[part], self.y[part], self.weight[part], order)
+        misfit, factor = np.zeros(stop - start + 1), np.zeros((order + 1, order + 1))
+        _accumulate(self.x[part], self.y[part], self.weight[part], factor, misfit)
+        return misfit
 
 
-@kernel
-def _running_misfit(x: Floats, y: Floats, weight: Floats, order: int) -> Floats:
-    """The least sum of squares of a polynomial through the first 0, 1, 2… points.
-
-    Givens rotations add one point at a time to a triangular factor.
-    """
-    misfit, row, factor = np.zeros(len(x) + 1), np.empty(order + 1), np.zeros((order, order + 1))
+@bare_kernel
+def _accumulate(x: Floats, y: Floats, weight: Floats, factor: Floats, misfit: Floats) -> None:
+    """Givens rotations add one point at a time, as its last row, to a triangular `factor`."""
+    order, row = len(factor) - 1, factor[-1]
     for i in range(len(x)):
         row[0] = np.sqrt(weight[i])
         for k in range(1, order):
@@ -166,7 +166,6 @@ def _running_misfit(x: Floats, y: Floats, weight: Floats, order: int) -> Floats:
                     top = factor[k, j]
                     factor[k, j], row[j] = cos * top + sin * row[j], cos * row[j] - sin * top
         misfit[i + 1] = misfit[i] + row[order] ** 2
-    return misfit
 
 
 def _partition(bins: _Bins, order: int, prices: Floats) -> Ints:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import at, kernel, signed
+from qtrend._core.compiled import at, bare_kernel, inlined
 from qtrend._core.weighted_select import weighted_select
 
 _MOST_STEPS = 200
-_MANY_ROWS, _LUMPS = 500, 32
+_MANY_ROWS, _LUMPS = 1000, 32
 """From this many rows times τ(1-τ), searching only some of them saves time."""
 
 
@@ -30,155 +30,154 @@ class Sample(NamedTuple):
     order: int
 
 
-@kernel
-def _newton(sample: Sample, nodes: Ints) -> Floats:
-    """The divided differences of the rows `nodes`, up to any padding."""
-    x, y, newton = sample.x, sample.y, np.empty(len(nodes))
-    for k in range(len(nodes)):
-        if nodes[k] < 0:
-            return newton[:k]
-        newton[k] = y[nodes[k]]
-        for j in range(k):
-            newton[k] = (newton[k] - newton[j]) / (x[nodes[k]] - x[nodes[j]])
-    return newton
+def workspace(sample: Sample, edges: Ints) -> Floats:
+    """Four rows of scratch for any of these segments. Kernels that allocate compile slowly."""
+    return np.empty((4, int(np.diff(edges).max(initial=sample.order))))
 
 
-@kernel
-def through(sample: Sample, nodes: Ints, start: int, stop: int) -> Floats:
-    """The polynomial through the rows `nodes`, at the rows from `start` to `stop`."""
-    x, newton = sample.x, _newton(sample, nodes)
-    values, along = np.zeros(stop - start), x[start:stop]
-    for k in range(len(newton) - 1, -1, -1):
-        node, coefficient = x[nodes[k]], newton[k]
+@inlined
+def through(sample: Sample, nodes: Ints, start: int, values: Floats, newton: Floats) -> None:
+    """Write the polynomial through the rows `nodes`, up to any padding, from the row `start` on."""
+    x, known = sample.x, 0
+    while known < len(nodes) and nodes[at(known)] >= 0:
+        node = at(nodes[at(known)])
+        difference = sample.y[node]
+        for j in range(known):
+            difference = (difference - newton[at(j)]) / (x[node] - x[at(nodes[at(j)])])
+        newton[at(known)] = difference
+        known += 1
+    for i in range(len(values)):
+        values[i] = 0.0
+    for k in range(known):
+        place, coefficient = x[at(nodes[at(known - 1 - k)])], newton[at(known - 1 - k)]
         for i in range(len(values)):
-            values[i] = values[i] * (along[i] - node) + coefficient
-    return values
+            values[i] = values[i] * (x[at(start + i)] - place) + coefficient
 
 
-@kernel
-def _descend(sample: Sample, start: int, stop: int) -> Ints:
-    x, y, weight = sample.x[start:stop], sample.y[start:stop], sample.weight[start:stop]
-    keys, masses, rows = np.empty(len(x)), np.empty(len(x)), np.empty(len(x), np.int64)
-    spare = np.empty(len(x))
-    nodes, known, settled = np.empty(sample.order, np.int64), 0, 0
+@inlined
+def _descend(sample: Sample, start: int, stop: int, nodes: Ints, work: Floats) -> None:
+    """Find the `nodes`, which come as -1. Some stay so if the rows have too few distinct x."""
+    x, y, weight, count = sample.x, sample.y, sample.weight, stop - start
+    keys, masses, spare, settled = work[0, :count], work[1], work[2], 0
     for step in range(_MOST_STEPS):
-        free, usable, wanted = step % sample.order, 0, 0.0
-        curve = through(sample, nodes[:known], start, stop)
-        for i in range(len(x)):
-            lever = 1.0
-            for k in range(known):
-                if k != free:
-                    lever *= x[i] - sample.x[nodes[k]]
-            if lever != 0.0:
-                keys[usable] = spare[usable] = (y[i] - curve[i]) / lever
-                masses[usable] = weight[i] * abs(lever)
-                wanted += masses[usable] * (sample.tau if lever > 0.0 else 1.0 - sample.tau)
-                rows[usable] = i
-                usable += 1
+        free, usable, wanted = step % len(nodes), 0, 0.0
+        through(sample, nodes, start, keys, work[3])
+        for i in range(count):
+            row, lever = at(start + i), 1.0
+            for k in range(len(nodes)):
+                if k != free and nodes[k] >= 0:
+                    lever *= x[row] - x[at(nodes[k])]
+            keys[i] = spare[at(usable)] = (y[row] - keys[i]) / lever
+            mass = masses[at(usable)] = weight[row] * abs(lever)
+            wanted += mass * (sample.tau if lever > 0.0 else 1.0 - sample.tau)
+            usable += lever != 0.0
         if usable == 0:
             break
         key, place = weighted_select(spare[:usable], masses[:usable], wanted), 0
-        while keys[place] != key and place < usable - 1:
+        while keys[at(place)] != key and place < count - 1:
             place += 1
-        node = start + rows[place]
-        settled = settled + 1 if free < known and node == nodes[free] else 1
-        nodes[free], known = node, max(known, free + 1)
-        if settled == sample.order:
+        settled = settled + 1 if start + place == nodes[free] else 1
+        nodes[free] = start + place
+        if settled == len(nodes):
             break
-    return nodes[:known]
 
 
-@kernel
-def _blank(sample: Sample, count: int) -> Sample:
-    return Sample(np.empty(count), np.empty(count), np.empty(count), sample.tau, sample.order)
+@bare_kernel
+def _descend_each(sample: Sample, starts: Ints, stops: Ints, nodes: Ints, work: Floats) -> None:
+    """For the segments that have no nodes yet."""
+    for k in range(len(starts)):
+        if nodes[k, 0] < 0:
+            _descend(sample, starts[k], stops[k], nodes[k], work)
 
 
-@kernel
-def _rough(sample: Sample, start: int, stop: int) -> tuple[Floats, float]:
-    """The polynomial of a few of the rows, and the distance from it within which the best lies."""
-    stride = int((stop - start) ** (1.0 / 3.0) / 2.0)
-    count = (stop - start) // stride
-    few = _blank(sample, count)
-    for k in range(count):
-        row = start + k * stride
-        few.x[k], few.y[k], few.weight[k] = sample.x[row], sample.y[row], sample.weight[row]
-    nodes = _descend(few, signed(0), count)
-    for k in range(len(nodes)):
-        nodes[k] = start + stride * nodes[k]
-    curve = through(sample, nodes, start, stop)
-    for k in range(count):
-        few.y[k], few.weight[k] = abs(few.y[k] - curve[k * stride]), 1.0
-    # Three standard errors' worth of rows on either side.
-    within = 6.0 * sample.order * math.sqrt(sample.tau * (1.0 - sample.tau) * count)
-    return curve, weighted_select(few.y, few.weight, within)
+def _all_searched(sample: Sample, count: int) -> Ints:
+    """The nodes for the first `count` rows."""
+    nodes, work = np.full((1, sample.order), -1), np.empty((4, count + sample.order))
+    _descend_each(sample, np.array([0]), np.array([count]), nodes, work)
+    return nodes.ravel()
 
 
-@kernel
-def _near(sample: Sample, start: int, curve: Floats, band: float) -> tuple[Sample, Ints]:
-    """The rows within `band` of `curve`, and their numbers. Lumps of the others have number -1."""
+def _drawn(sample: Sample, nodes: Ints) -> Floats:
+    curve = np.empty(len(sample.x))
+    draw(sample, np.array([[0, len(curve)]]), nodes, curve)
+    return curve
+
+
+@bare_kernel
+def _gather(sample: Sample, curve: Floats, band: float, near: Floats, rows: Ints) -> int:
+    """Write out the rows within `band` of `curve`, and lumps of the others, which are row -1."""
     count, kept = len(curve), 0
-    near, rows = _blank(sample, count + 2 * _LUMPS), np.empty(count + 2 * _LUMPS, np.int64)
     for lump in range(_LUMPS):
         below = above = below_x = above_x = below_y = above_y = 0.0
         for i in range(count * lump // _LUMPS, count * (lump + 1) // _LUMPS):
-            row = at(start + i)
+            row, k = at(i), at(kept)
             x, y, weight = sample.x[row], sample.y[row], sample.weight[row]
-            down, up = weight * (y < curve[i] - band), weight * (y > curve[i] + band)
+            down, up = weight * (y < curve[row] - band), weight * (y > curve[row] + band)
             below, below_x, below_y = below + down, below_x + down * x, below_y + down * y
             above, above_x, above_y = above + up, above_x + up * x, above_y + up * y
-            near.x[kept], near.y[kept], near.weight[kept], rows[kept] = x, y, weight, start + i
+            near[0, k], near[1, k], near[2, k], rows[k] = x, y, weight, i
             kept += down + up == 0.0
         for weight, x, y in ((below, below_x, below_y), (above, above_x, above_y)):
-            near.x[kept], near.y[kept], near.weight[kept] = x / weight, y / weight, weight
+            near[0, kept], near[1, kept], near[2, kept] = x / weight, y / weight, weight
             rows[kept] = -1
             kept += weight > 0.0
-    return near, rows[:kept]
+    return kept
 
 
-@kernel
-def _best_nodes(sample: Sample, start: int, stop: int) -> Ints:
-    """Of the best polynomial for these rows; fewer than `order` if they have fewer distinct x.
+def _search_near(sample: Sample) -> Ints | None:
+    """The nodes, from the rows near a rough polynomial (Portnoy and Koenker), unless that fails.
 
-    Among many rows, only those near a rough polynomial are searched (Portnoy and Koenker). The
-    others are lumped together, and a few of them may end on the wrong side.
+    The other rows are lumped together, and a few of them may end on the wrong side.
     """
-    chance = (stop - start) * sample.tau * (1.0 - sample.tau)
-    if sample.order == 1 or chance < _MANY_ROWS:
-        return _descend(sample, start, stop)
-    rough, band = _rough(sample, start, stop)
-    near, rows = _near(sample, start, rough, band)
-    nodes = _descend(near, signed(0), len(rows))
-    for k in range(len(nodes)):
-        nodes[k] = rows[nodes[k]]
-        if nodes[k] < 0:
-            return _descend(sample, start, stop)
-    curve, y, wrong = through(sample, nodes, start, stop), sample.y[start:stop], 0
-    for i in range(len(y)):
-        wrong += (abs(y[i] - rough[i]) > band) & ((y[i] > rough[i]) != (y[i] > curve[i]))
-    return nodes if wrong**2 <= chance else _descend(sample, start, stop)
+    x, y, weight, tau, order = sample
+    stride = int(len(x) ** (1.0 / 3.0) / 2.0)
+    few = Sample(x[::stride].copy(), y[::stride].copy(), weight[::stride].copy(), tau, order)
+    rough = _drawn(sample, stride * _all_searched(few, len(few.x)))
+    # Three standard errors' worth of rows on either side.
+    within = min(int(6.0 * order * math.sqrt(tau * (1.0 - tau) * len(few.x))), len(few.x) - 1)
+    band = np.partition(np.abs(few.y - rough[::stride]), within)[within]
+    near, rows = np.empty((3, len(x) + 2 * _LUMPS)), np.empty(len(x) + 2 * _LUMPS, np.int64)
+    count = _gather(sample, rough, band, near, rows)
+    found = _all_searched(Sample(near[0], near[1], near[2], tau, order), count)
+    if found.min() < 0 or (nodes := rows[found]).min() < 0:
+        return None
+    crossed = np.flatnonzero((y > rough) != (y > _drawn(sample, nodes)))
+    wrong = np.count_nonzero(np.abs(y[crossed] - rough[crossed]) > band)
+    return nodes if wrong**2 <= len(x) * tau * (1.0 - tau) else None
 
 
-@kernel
+def _bounds(edges: Ints) -> tuple[Ints, Ints]:
+    return edges[:, :-1].flatten(), edges[:, 1:].flatten()
+
+
 def fit_nodes(sample: Sample, edges: Ints) -> Ints:
     """For each row of `edges`, the nodes of each of its segments, padded with -1."""
-    nodes = np.empty((len(edges), edges.shape[1] - 1, sample.order), np.int64)
-    for group in range(len(edges)):
-        for k in range(edges.shape[1] - 1):
-            found = _best_nodes(sample, edges[group, k], edges[group, k + 1])
-            for j in range(sample.order):
-                nodes[group, k, j] = found[j] if j < len(found) else -1
-    return nodes
+    (starts, stops), work = _bounds(edges), workspace(sample, edges)
+    nodes = np.full((len(starts), sample.order), -1)
+    x, y, weight, tau, order = sample
+    if order > 1:
+        for k in np.flatnonzero((stops - starts) * tau * (1.0 - tau) >= _MANY_ROWS):
+            part = slice(starts[k], stops[k])
+            if (
+                found := _search_near(Sample(x[part], y[part], weight[part], tau, order))
+            ) is not None:
+                nodes[k] = starts[k] + found
+    _descend_each(sample, starts, stops, nodes, work)
+    return nodes.reshape(len(edges), edges.shape[1] - 1, sample.order)
 
 
-@kernel
+@bare_kernel
+def _draw_each(
+    sample: Sample, starts: Ints, stops: Ints, nodes: Ints, curve: Floats, newton: Floats
+) -> None:
+    for k in range(len(starts)):
+        through(sample, nodes[k], starts[k], curve[starts[k] : stops[k]], newton)
+
+
 def draw(sample: Sample, edges: Ints, nodes: Ints, curve: Floats) -> None:
     """Write the polynomials that `fit_nodes` gave for these `edges` into `curve`."""
-    for group in range(len(edges)):
-        for k in range(edges.shape[1] - 1):
-            start = edges[group, k]
-            values = through(sample, nodes[group, k], start, edges[group, k + 1])
-            for i in range(len(values)):
-                curve[at(start + i)] = values[i]
+    order = sample.order
+    _draw_each(sample, *_bounds(edges), nodes.reshape(-1, order), curve, np.empty(order))
 
 
 def fit_curve(sample: Sample, edges: Ints) -> Floats:
@@ -188,14 +187,14 @@ def fit_curve(sample: Sample, edges: Ints) -> Floats:
     return curve
 
 
-@kernel
 def tangents(sample: Sample, nodes: Ints, rows: Ints) -> Floats:
     """The level and the slope of the polynomial through each row of `nodes`, at each of `rows`."""
-    found = np.empty((len(rows), 2))
-    for k in range(len(rows)):
-        newton, level, slope = _newton(sample, nodes[k]), 0.0, 0.0
-        for j in range(len(newton) - 1, -1, -1):
-            lever = sample.x[rows[k]] - sample.x[nodes[k, j]]
-            level, slope = level * lever + newton[j], slope * lever + level
-        found[k, 0], found[k, 1] = level, slope
-    return found
+    x, newton, level, slope = sample.x[nodes], sample.y[nodes], *np.zeros((2, len(rows)))
+    for k in range(1, nodes.shape[1]):
+        is_node = nodes[:, k:] >= 0
+        gaps = np.where(is_node, x[:, k:] - x[:, k - 1 : k], 1.0)
+        newton[:, k:] = is_node * (newton[:, k:] - newton[:, k - 1 : k]) / gaps
+    for k in reversed(range(nodes.shape[1])):
+        lever = sample.x[rows] - x[:, k]
+        level, slope = level * lever + newton[:, k], slope * lever + level
+    return np.column_stack([level, slope])

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import at, kernel
-from qtrend._trend.changes.polynomials import Sample, through
+from qtrend._core.compiled import at, bare_kernel, inlined
+from qtrend._trend.changes.polynomials import Sample, through, workspace
 
 
 class Yardstick(NamedTuple):
@@ -27,14 +27,13 @@ class Yardstick(NamedTuple):
     """How many observations of a long segment are worth one independent one."""
 
 
-@kernel
+@inlined
 def _fall(y: float, tau: float, better: float, worse: float) -> float:
     """In one row's loss, with no cancellation from an outlier."""
     y = min(max(y, min(better, worse)), max(better, worse))
     return (y - worse) * (tau - (y < worse)) - (y - better) * (tau - (y < better))
 
 
-@kernel
 def weigh(
     sample: Sample, yardstick: Yardstick, groups: Ints, curve: Floats, rivals: Ints, nodes: Ints
 ) -> Floats:
@@ -42,42 +41,42 @@ def weigh(
 
     `groups` and `rivals` hold the edges of each, and `nodes` the polynomials of each rival.
     """
-    table, evidence = yardstick.table, np.empty(len(groups))
-    for group in range(len(groups)):
-        total, lightest = 0.0, np.inf
-        for k in range(rivals.shape[1] - 1):
-            start = rivals[group, k]
-            rival = through(sample, nodes[group, k], start, rivals[group, k + 1])
-            for i in range(len(rival)):
-                row = at(start + i)
-                fall = _fall(sample.y[row], sample.tau, curve[row], rival[i])
-                place = (len(table) - 1) * (1.0 - 1.0 / (1.0 + abs(fall) / yardstick.usual[row]))
-                cell = min(int(place), len(table) - 2) if place > 0.0 else 0
-                size = table[cell] + (place - cell) * (table[cell + 1] - table[cell])
-                total += sample.weight[row] * np.copysign(size, fall)
-        for k in range(groups.shape[1] - 1):
-            before, until = groups[group, k], groups[group, k + 1]
-            lightest = min(lightest, yardstick.counted[until] - yardstick.counted[before])
-        # However correlated, the observations of a short segment are worth one.
-        count, inflation = max(lightest, 1.0), yardstick.inflation
-        evidence[group] = total / yardstick.unit * (count + inflation - 1.0) / (count * inflation)
+    totals, inflation = np.empty(len(groups)), yardstick.inflation
+    work = workspace(sample, rivals)
+    _sum_evidence(sample, yardstick.usual, yardstick.table, curve, rivals, nodes, totals, work)
+    # However correlated, the observations of a short segment are worth one.
+    count = np.maximum(np.diff(yardstick.counted[groups]).min(axis=1), 1.0)
+    evidence: Floats = totals / yardstick.unit * (count + inflation - 1.0) / (count * inflation)
     return evidence
 
 
-@kernel
-def _best_cut(sample: Sample, left: Ints, right: Ints, start: int, stop: int) -> int:
-    """The row at which the polynomial through the nodes `left` best gives way to the other."""
-    before, after = through(sample, left, start, stop), through(sample, right, start, stop)
-    best, most, total = start, -np.inf, 0.0
-    for i in range(start, stop - 1):
-        fall = _fall(sample.y[i], sample.tau, before[i - start], after[i - start])
-        total += sample.weight[i] * fall
-        if total > most and sample.x[i + 1] > sample.x[i]:
-            best, most = i + 1, total
-    return best
+@bare_kernel
+def _sum_evidence(
+    sample: Sample,
+    usual: Floats,
+    table: Floats,
+    curve: Floats,
+    rivals: Ints,
+    nodes: Ints,
+    totals: Floats,
+    work: Floats,
+) -> None:
+    for group in range(len(rivals)):
+        total = 0.0
+        for k in range(rivals.shape[1] - 1):
+            start = rivals[group, k]
+            rival = work[0, : rivals[group, k + 1] - start]
+            through(sample, nodes[group, k], start, rival, work[3])
+            for i in range(len(rival)):
+                row = at(start + i)
+                fall = _fall(sample.y[row], sample.tau, curve[row], rival[i])
+                place = (len(table) - 1) * (1.0 - 1.0 / (1.0 + abs(fall) / usual[row]))
+                cell = min(int(place), len(table) - 2) if place > 0.0 else 0
+                size = table[cell] + (place - cell) * (table[cell + 1] - table[cell])
+                total += sample.weight[row] * np.copysign(size, fall)
+        totals[group] = total
 
 
-@kernel
 def best_cuts(
     sample: Sample, edges: Ints, nodes: Ints, firsts: Ints, lasts: Ints, in_turn: bool
 ) -> Ints:
@@ -85,8 +84,25 @@ def best_cuts(
 
     `in_turn`, each cut is the start of the next first segment.
     """
-    cuts = np.empty(len(firsts), np.int64)
-    for k in range(len(cuts)):
-        start = cuts[k - 1] if in_turn and k else edges[firsts[k]]
-        cuts[k] = _best_cut(sample, nodes[firsts[k]], nodes[lasts[k]], start, edges[lasts[k] + 1])
-    return cuts
+    starts, stops = edges[firsts], edges[lasts + 1]
+    work = workspace(sample, edges[None, [0, -1]])
+    _place_cuts(sample, starts, stops, nodes[firsts], nodes[lasts], in_turn, work)
+    return starts
+
+
+@bare_kernel
+def _place_cuts(
+    sample: Sample, starts: Ints, stops: Ints, left: Ints, right: Ints, in_turn: bool, work: Floats
+) -> None:
+    """Replace each start by the row where the polynomial `left` best gives way to `right`."""
+    for k in range(len(starts)):
+        start = starts[k - 1] if in_turn and k > 0 else starts[k]
+        count, most, total = stops[k] - start, -np.inf, 0.0
+        for side in range(2):
+            through(sample, right[k] if side else left[k], start, work[side, :count], work[3])
+        starts[k] = start
+        for i in range(count - 1):
+            row = at(start + i)
+            total += sample.weight[row] * _fall(sample.y[row], sample.tau, work[0, i], work[1, i])
+            if total > most and sample.x[at(start + i + 1)] > sample.x[row]:
+                starts[k], most = start + i + 1, total
