@@ -21,6 +21,20 @@ NOISES = {
     "widening": lambda rng, n: rng.standard_t(3, n) * np.linspace(0.1, 2, n),
     "AR(1), 0.5": lambda rng, n: lfilter([0.866], [1, -0.5], rng.normal(size=n + 99))[99:],
     "AR(1), 0.9": lambda rng, n: lfilter([0.436], [1, -0.9], rng.normal(size=n + 99))[99:],
+    "AR(1), 0.97": lambda rng, n: lfilter([0.243], [1, -0.97], rng.normal(size=n + 99))[99:],
+}
+CURVES = {
+    "three waves": lambda t: np.cos(6 * np.pi * t),
+    "chirp": lambda t: np.sin(30 * t**2),
+    "bump": lambda t: 2 * np.exp(-50 * (t - 0.45) ** 2),
+    "logistic": lambda t: 1 + np.tanh(6 * t - 3),
+    "exponential": lambda t: 2 * np.exp(4 * t - 4),
+}
+BREAKS = {
+    "tent": lambda t: 2 - 4 * abs(t - 0.5),
+    "level, then rising": lambda t: 6 * np.maximum(t - 0.5, 0),
+    "step on a wave": lambda t: np.sin(10 * t) + 2 * (t >= 0.5),
+    "kink on a wave": lambda t: 0.7 * np.sin(7 * t) + 8 * abs(t - 0.5),
 }
 
 
@@ -84,6 +98,23 @@ def change_counts(largest):
             right = sum(is_right(found(noise, n, 3, order, seed), n) for seed in range(40))
             cells.append(f"{false} false, {right} right")
         row(name, *cells)
+
+
+def curve_counts(largest):
+    def found(curve, n, scale, seed):
+        y = curve(np.arange(n) / n) + scale * np.random.default_rng(100 + seed).standard_t(3, n)
+        order, tau = [(2, 0.5), (1, 0.5), (3, 0.5), (2, 0.9)][seed % 4 * (curve in CURVES.values())]
+        return qt.trend_filter(y, tau=tau, order=order, lam=np.inf).changepoints() / n
+
+    settings = [(n, scale) for n in (100, 1000) for scale in (0.03, 0.3, 1)]
+    header("Curve", *(f"n = {n:,}, noise {scale}" for n, scale in settings))
+    for name, curve in (CURVES | BREAKS).items():
+        runs = [[found(curve, *setting, seed) for seed in range(20)] for setting in settings]
+        if name in CURVES:
+            row(name, *(f"{sum(len(each) > 0 for each in run)} false" for run in runs))
+        else:
+            right = [sum(len(c) == 1 and abs(c[0] - 0.5) <= 0.05 for c in run) for run in runs]
+            row(name, *(f"{count} right" for count in right))
 
 
 def outlier_counts(largest):
@@ -205,6 +236,7 @@ def through_xarray(largest):
 SECTIONS = [
     annotated_changes,
     change_counts,
+    curve_counts,
     outlier_counts,
     change_and_outlier_times,
     cores,

@@ -143,6 +143,72 @@ def test_a_smooth_curve_has_no_changes_but_a_step_on_it_is_one(rng, noise):
     assert_array_equal(changes(np.sin(11 * t) + (T >= 400) + noise * rng.normal(size=1000)), [400])
 
 
+CURVES = {
+    "wave": lambda t: np.sin(10 * t),
+    "chirp": lambda t: np.sin(30 * t**2),
+    "bump": lambda t: 2 * np.exp(-50 * (t - 0.45) ** 2),
+    "narrow bump": lambda t: 9 * np.exp(-2000 * (t - 0.45) ** 2),
+    "logistic": lambda t: 1 + np.tanh(6 * t - 3),
+    "exponential": lambda t: 2 * np.exp(4 * t - 4),
+}
+
+
+@pytest.mark.parametrize(("order", "tau"), [(1, 0.5), (2, 0.5), (3, 0.5), (2, 0.9)])
+@pytest.mark.parametrize("curve", CURVES)
+def test_a_noisy_smooth_curve_has_no_changes(rng, curve, order, tau):
+    for n, scale in (300, 0.02), (3000, 0.2):
+        y = CURVES[curve](np.arange(n) / n) + scale * rng.standard_t(3, n)
+        assert len(changes(y, order=order, tau=tau)) == 0
+
+
+def test_a_wave_under_cauchy_noise_has_no_changes():
+    for seed in range(10):
+        assert len(changes(qt.datasets.scenario(5, 2000, rng=seed)[0])) == 0
+
+
+def test_a_wave_measured_at_few_x_has_no_changes_but_a_step_is_one(rng):
+    for _ in range(4):
+        x, noise = rng.integers(0, 40, 1000) / 4, 0.05 * rng.normal(size=1000)
+        assert len(changes(np.sin(x) + noise, x=x)) == 0
+        assert_array_equal(changes((x >= 6) + noise, x=x), [6])
+
+
+def test_a_step_and_a_kink_are_found_on_a_noisy_curve(rng):
+    t, noise = T / 1000, rng.normal(size=1000)
+    assert_allclose(changes(np.sin(10 * t) + 2 * (T >= 400) + 0.3 * noise), [400], atol=3)
+    assert_allclose(changes(np.sin(7 * t) + 9 * abs(t - 0.55) + 0.03 * noise), [550], atol=15)
+
+
+@pytest.mark.parametrize("rows", [5, 20, 50])
+def test_a_quick_fall_from_one_level_to_another_is_a_change(rng, rows):
+    found = changes(np.interp(T, [600, 600 + rows], [10, 0]) + rng.normal(size=1000))
+    assert 1 <= len(found) <= 2
+    assert_allclose(found, 600 + rows / 2, atol=rows / 2 + 10)
+
+
+def test_a_short_walk_seldom_has_a_change(rng):
+    walks = lfilter([1], [1, -0.97], rng.normal(size=(40, 200)))[:, 100:]
+    assert sum(len(changes(walk)) > 0 for walk in walks) <= 4
+
+
+@pytest.mark.parametrize("slope", [0.1, -1])
+def test_steps_on_a_steep_slope_are_found_with_that_slope(rng, slope):
+    steps = np.repeat(rng.choice([-4, 4], 20).cumsum(), 50)
+    y = steps + slope * T + rng.normal(size=1000)
+    table = qt.trend_filter(y, x=2.0 * T, lam=np.inf).changes()
+    assert_allclose(table.x / 2, T[50::50], atol=3)
+    assert_allclose(table[["slope_before", "slope_after"]], slope / 2, atol=0.005)
+    assert_allclose(table.level_after, (steps + slope * T)[50::50], atol=1.5)
+
+
+def test_the_fall_of_the_krona_is_a_change(data_file):
+    rates = pd.read_csv(data_file("as-saved/ert_bil_eur_m_1_Data.csv"), na_values=":").dropna(
+        subset="Value"
+    )
+    krona = rates.Value[rates.CURRENCY == "Icelandic krona"].to_numpy()
+    assert changes(krona) == pytest.approx([116], abs=6)
+
+
 def test_a_crash_is_a_change_in_a_wandering_series(rng):
     for _ in range(5):
         walk = rng.normal(size=1000).cumsum() - np.interp(T, [600, 612, 800], [0, 90, 0])

@@ -18,7 +18,7 @@ _SHORT, _LONG = 12, 100
 """Rows: so few that most such blocks hold no step, and so many that a slope hides none."""
 _NEARLY_WHITE = 4.0
 """The inflation of level segments that still follow a slope closely."""
-_LEAST_BLOCKS = 16
+_LEAST_BLOCKS, _MOST_ROUNDS = 16, 6
 _MANY_ROWS = 5000
 """With fewer, one or two steps on a slope are hard to tell from a curve."""
 
@@ -74,8 +74,11 @@ def _parallel_segments(level: Context) -> Segments | None:
         jumps = np.abs(np.diff(close_steps(context.rows, context.tau)))
         context = _retilted(context, _edges(context, np.flatnonzero(jumps > context.jitter) + 1))
     found = level_segments(context)
-    for _ in range(2):  # Cuts soak up some of the slope that is left.
+    for _ in range(_MOST_ROUNDS):  # Cuts soak up some of the slope that is left.
+        count = len(found.edges)
         found = Segments(_retilted(found.context, found.edges), 1, found.edges).pruned()
+        if len(found.edges) == count:
+            break
 
     steps = np.diff(found.curve[found.edges[:-1]])
     if len(steps) < _RUN // 2 and len(level.x) < _MANY_ROWS:

@@ -20,8 +20,10 @@ from qtrend._trend.changes.summary import running_median
 _SHARE = 0.04
 """Of the variance, for a cut. From 0.04 to 0.08 agrees about equally with annotated series."""
 _STEEP, _STEEP_SHARE = 1.5, 0.01
-"""A move of this many of the series' deviations within a fiftieth of its length is a crash. It
+"""A move of this many of the series' deviations within `_CRASH` of its length is a crash. It
 need not last as long, and a random walk seldom makes one."""
+_CRASH, _SLIDE = 0.02, 0.06
+"""Shares of the length. A slower move on an orderly curve is growth, and not a change."""
 _NOISE_PRICE = 30.0
 """In variances of a bin's noise: more than the best of some hundred cuts gains by chance."""
 _BINS, _COARSE_BINS, _LEAST_BINS = 400, 100, 3
@@ -47,14 +49,13 @@ def large_moves(
     """The `given` edges with further ones, and each cut's evidence: 0 if given or smooth.
 
     `is_moving` says that more than noise is already known to be left between the given edges,
-    and `is_orderly` that it is a curve under independent noise. Then only a crash counts.
+    and `is_orderly` that it is a curve under independent noise. Then only steep moves count.
     """
     order, coarse = sample.order, _Bins(sample, given, _COARSE_BINS)
     if coarse.turns_gently or not (is_moving or coarse.wanders(max(order, 2))):
         return given, np.zeros(len(given) - 2)
     bins = _Bins(sample, given, _BINS)
-    is_steep = bins.is_steep()
-    shares = np.where(is_steep, _STEEP_SHARE, _SHARE)
+    shares = np.where(bins.is_steep(_CRASH), _STEEP_SHARE, _SHARE)
     prices = strictness * np.maximum(
         shares * len(bins.y) * bins.variance, _NOISE_PRICE * bins.local_noise()
     )
@@ -67,7 +68,7 @@ def large_moves(
             evidence[k] = (bins.misfits(start, stop, order)[-1] - broken) / prices[cut]
     edges = bins.edges[cuts]
     if is_orderly:
-        evidence *= is_steep[cuts[1:-1]]
+        evidence *= bins.is_steep(_SLIDE)[cuts[1:-1]]
     for first, last in pairwise(edges.searchsorted(given)):
         stretch, gains = edges[first : last + 1], evidence[first : last - 1]
         if gains.any() and (_is_plain_walk(sample, stretch) or is_smooth(sample, stretch)):
@@ -125,9 +126,9 @@ class _Bins:
         variances: Floats = (np.sort(near)[:, -4] / 2.2) ** 2  # Unbiased, as `noise` is.
         return np.maximum(self.noise, variances)
 
-    def is_steep(self) -> Flags:
-        """For each edge, whether the series crashes or soars across it."""
-        reach, at = len(self.y) // 100 + 1, np.arange(len(self.edges))
+    def is_steep(self, share: float) -> Flags:
+        """For each edge, whether the series crashes or soars in this share of its length."""
+        reach, at = int(len(self.y) * share / 2.0) + 1, np.arange(len(self.edges))
         before, after = self.y[np.clip([at - reach, at + reach - 1], 0, len(self.y) - 1)]
         is_steep: Flags = (after - before) ** 2 > _STEEP**2 * self.variance
         return is_steep

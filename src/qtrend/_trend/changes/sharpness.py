@@ -33,8 +33,8 @@ _SURE, _SURE_IF_RAGGED = np.array([7.0, 3.0]), np.array([7.0, 9.0])
 """The log-odds of a step and of a kink that a joint hardly ever reaches; a walk has corners."""
 _LEANING = -0.5
 """Under these log-odds, a cut between sloping segments is a joint whatever the others are."""
-_CERTAIN = 30.0
-_SEVERAL = 8
+_CERTAIN, _SEVERAL = 30.0, 8
+"""The most log-odds that a cut counts for, and how many plain steps are taken on trust."""
 _SMOOTHER = 4.0
 """The log-odds of a whole smooth curve that faint but true steps seldom give."""
 _KINDS = np.array(
@@ -48,7 +48,7 @@ _KINDS = np.array(
 )
 """Of series: the shares of steps, kinks and joints among their cuts."""
 _LEVEL, _SLOPING = np.log([0.75, 0.02, 0.17, 0.05, 0.01]), np.log([0.15, 0.3, 0.3, 0.1, 0.15])
-"""The weight of each kind. Where the rows cannot tell, a step or two on the level are steps."""
+"""The weight of each kind. Where the rows cannot tell, faint steps stand and kinks do not."""
 _OUTER_PRICE = 1.5
 """In log-odds, for a step at the outermost levels, whose few rows often leap by chance."""
 

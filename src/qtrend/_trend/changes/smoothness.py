@@ -10,8 +10,10 @@ from qtrend._trend.changes.polynomials import Sample, fit_nodes
 from qtrend._trend.changes.summary import Summary, summarise
 
 _POINTS, _LEAST_POINTS = 100, 8
-_SCALES = np.geomspace(0.02, 0.6, 8)[:, None, None]
+_SCALES = np.geomspace(0.02, 0.6, 8)
 """Of the smooth curves, as shares of the stretch."""
+_LEAST_SCALE = 0.15
+"""In mean lengths of a segment. A curve with many more turns than there are cuts is a walk."""
 _SIGNALS = np.geomspace(1e-2, 1e10, 50)[:, None, None]
 """The variance of a process over that of the noise."""
 _PLACE_PRICE, _MOVE_PRICE = 3.5, 2.0
@@ -30,7 +32,7 @@ def smooth_lead(sample: Sample, curve: Floats, edges: Ints, is_correlated: bool)
     if len(points.x) < _LEAST_POINTS or is_blurred:
         return -np.inf
     rivals = _broken(sample, points, edges)[: 1 + is_correlated]
-    return _lead(points, rivals, (_PLACE_PRICE - points.doubt) * (len(edges) - 2))
+    return _lead(points, _SCALES, rivals, (_PLACE_PRICE - points.doubt) * (len(edges) - 2))
 
 
 def is_smooth(sample: Sample, edges: Ints) -> bool:
@@ -43,9 +45,10 @@ def is_smooth(sample: Sample, edges: Ints) -> bool:
     walks = [np.exp(-apart), (1.0 + 3.0 * apart) * np.exp(-3.0 * apart)]
     rivals = np.concatenate([_broken(sample, points, edges), walks])
     prices = np.array([places, places, 0.0, _BENDING_PRICE])
+    scales = _SCALES[_SCALES * (len(edges) - 1) > _LEAST_SCALE]
     # A ragged part can pass for loud noise, and with one spread for all it can be outvoted.
     weightings = points, points.weighted_by_spread
-    return all(_lead(each, rivals, prices) > -_SMOOTH for each in weightings)
+    return all(_lead(each, scales, rivals, prices) > -_SMOOTH for each in weightings)
 
 
 def _about_bump(sample: Sample, edges: Ints) -> Ints:
@@ -73,8 +76,8 @@ def _broken(sample: Sample, points: Summary, edges: Ints) -> Floats:
     return np.array([broken, broken + 0.1 * np.exp(-12.0 * _apart(points))])
 
 
-def _lead(points: Summary, rivals: Floats, prices: Floats | float) -> float:
-    smooth = _log_likelihoods(points, np.exp(-0.5 * (_apart(points) / _SCALES) ** 2))
+def _lead(points: Summary, scales: Floats, rivals: Floats, prices: Floats | float) -> float:
+    smooth = _log_likelihoods(points, np.exp(-0.5 * (_apart(points) / scales[:, None, None]) ** 2))
     return float(smooth.max() - (_log_likelihoods(points, rivals) - prices).max())
 
 

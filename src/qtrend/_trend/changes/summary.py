@@ -47,12 +47,15 @@ def summarise(sample: Sample, residuals: Floats, edges: Ints, most: int) -> Summ
     bins = np.union1d(x.searchsorted(x[even]), [stop])
     rows = fit_nodes(sample._replace(y=residuals, order=1), bins[None]).ravel()
 
-    left = residuals[rows]
+    left, sizes = residuals[rows], np.diff(bins)
     off = np.abs(left - running_median(left))
     bends = bursts(left) + 1e-300
     spread = (bends / (_NOISIER * np.median(bends))).clip(1.0, 1e6)
-    far = _FAR * spread * np.median(np.abs(np.diff(left, append=left[0]))) + 1e-300
-    root = np.sqrt(np.diff(bins) * len(rows) / (stop - start)) * far / np.maximum(far, off)
+    # A curve through most of the points leaves no steps, but their bins still show the noise.
+    within = np.abs(residuals[bins[:-1] + sizes // 4] - left) / np.sqrt(sizes)
+    usual = np.median(np.abs([np.diff(left, append=left[0]), within]), axis=1).max()
+    far = _FAR * spread * usual + 1e-300
+    root = np.sqrt(sizes * len(rows) / (stop - start)) * far / np.maximum(far, off)
     y = sample.y[rows] - np.median(sample.y[rows])
     doubt = _DOUBT * float(np.mean(off > 2.0 * far))
     return Summary(rows, x[rows], y / (np.abs(root * y).max() or 1.0), root, spread, doubt)
