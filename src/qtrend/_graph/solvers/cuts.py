@@ -131,8 +131,8 @@ def _detour(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> None:
         turn, budget = turn + 1, budget - degree(arcs, node)
         for k in range(degree(arcs, node)):
             arc, head, back = follow(arcs, node, k)
-            if flow.room[arc if sign > 0 else back] > 0:
-                nearest = min(nearest, signed(mark[head]))
+            is_full = flow.room[arc if sign > 0 else back] <= 0
+            nearest = min(nearest, signed(mark[head]) + is_full * _UNSEEN)
         if nearest == _LOWER:
             continue
         mark[node] = nearest + 1
@@ -160,12 +160,14 @@ def _wave(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> int:
     while i < end < stop:
         node = queue[at(i)]
         i += 1
-        further = mark[node] + 1
+        distance = signed(mark[node])
         for k in range(degree(arcs, node)):
             arc, head, back = follow(arcs, node, k)
-            if (room[back if sign > 0 else arc] > 0) & (mark[head] == _UNSEEN):
-                mark[head], queue[at(end)] = further, head
-                end += 1
+            is_new = (room[back if sign > 0 else arc] > 0) & (mark[head] == _UNSEEN)
+            # A branch would be guessed wrong half the time, so the node rewrites itself instead.
+            written = head if is_new else at(node)
+            mark[written], queue[at(end if is_new else i - 1)] = distance + is_new, written
+            end += is_new
     for i in range(end - 1, targets - 1, -1):
         node = queue[at(i)]
         if excess[node] != 0:

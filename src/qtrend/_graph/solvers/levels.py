@@ -154,6 +154,7 @@ def _flood(arcs: Arcs, flow: Flow, rising: Ints, sign: int, levels: Floats, queu
             i += 1
             for k in range(degree(arcs, node)):
                 arc, head, back = follow(arcs, node, k)
-                if (flow.room[arc if sign > 0 else back] > 0) & np.isnan(levels[head]):
-                    levels[head], queue[at(end)] = level, head
-                    end += 1
+                is_new = (flow.room[arc if sign > 0 else back] > 0) & np.isnan(levels[head])
+                written = head if is_new else at(node)  # No branch, as in the search for a cut.
+                levels[written], queue[at(end if is_new else i - 1)] = level, written
+                end += is_new
