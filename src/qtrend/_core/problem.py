@@ -73,6 +73,11 @@ class Problem(Protocol[AnySolution]):
         """Whether the rows are spread so evenly that one lam smooths over as many everywhere."""
         return True
 
+    @property
+    def has_shape(self) -> bool:
+        """Whether constraints smooth the fit too, whatever lam is."""
+        return False
+
     def upright(self) -> Self:
         """This problem or that of -y: the same one of the two, whichever is asked."""
         return self

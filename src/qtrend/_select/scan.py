@@ -206,6 +206,7 @@ class Scan(Generic[AnySolution]):
             is_far = freedom >= 1.7 * self._freedoms[best] + 6
             is_past = point > best and (is_far or is_hopeless(point))
             is_over = is_past and (freedom > self.most_freedom / 2.0 or is_spent(point))
+            is_over = is_over or (point > best and self._is_held_by_shape(point))
             if not is_collapsing and (is_over or is_enough(point)):
                 break
             is_steep = point == best > before and is_hopeless(before, _STEEP) and not is_collapsing
@@ -225,6 +226,14 @@ class Scan(Generic[AnySolution]):
             self.freedom(point)
             best = leader()
         return best
+
+    def _is_held_by_shape(self, point: int) -> bool:
+        """Whether it has far fewer knots than noise alone would cause, which double each stride.
+
+        Data that defy the shape leave residuals that are never white, however low lam goes.
+        """
+        strides = (point - self.top) / _STRIDE
+        return self._problem.has_shape and self._freedoms[point] < 2.0 ** (strides - 1.0)
 
     def escape(self, point: int, tamed: Floats) -> None:
         """Score the fits on `tamed`, and solve upwards until none reaches for its cut spikes.

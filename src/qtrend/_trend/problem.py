@@ -40,6 +40,10 @@ class TrendProblem(TrendData, Problem[Trend]):
         """Order 1 draws one change as a staircase, whose steps are not all free."""
         return 0.8 if self.order == 1 else 1.0
 
+    @property
+    def has_shape(self) -> bool:
+        return bool(self.signs)
+
     @cached_property
     def _steps(self) -> Floats:
         """The mean distance between sites, in stretches that hold equally many."""
