@@ -39,7 +39,8 @@ _FIRST_REACH, _REACH = 4.0, 1.5
 """See `near.quotas`: after a fit to other rows or lams, and after a round on these."""
 _SAME = 1e-11
 """Of a term's span. Across less, a dual changes by less than the certificate can see."""
-_LEAST_GRID, _MOST_GRID = 8, 256
+_LEAST_GRID, _MOST_GRID, _MOST_STEPS = 8, 256, 64
+"""At order 1 the second round triples a grid, and a finer one than this took 1.6 times as long."""
 
 
 def solve(
@@ -264,7 +265,8 @@ def _first_knots(design: Design, sites: Sites, lam: float, start: Curve) -> Ints
     rows = len(design.rows.y)
     # With L rows to a piece, noise pulls on a jump with about L^(order-½) / 10^(order-1).
     level = lam / design.weight * rows * (10.0 * rows / sites.span) ** (order - 1)
-    count = int(min(max(rows / level ** (1.0 / (order - 0.5)), _LEAST_GRID), _MOST_GRID))
+    most = _MOST_STEPS if order == 1 else _MOST_GRID
+    count = int(min(max(rows / level ** (1.0 / (order - 0.5)), _LEAST_GRID), most))
     given = sites.x.searchsorted(start.knots) - (order != 2)
     return np.union1d(sites.grid(count), np.clip(given, first, end - 1))
 
