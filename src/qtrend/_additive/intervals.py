@@ -12,7 +12,14 @@ from qtrend._additive.problem import AdditiveProblem
 from qtrend._additive.terms import Curve
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.inference import coefficient_table, read_level
-from qtrend._select.resampling import Replicates, Scores, lam_at_order, with_sign, within_reach
+from qtrend._select.resampling import (
+    DROP,
+    Replicates,
+    Scores,
+    lam_at_order,
+    with_sign,
+    within_reach,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,18 +139,16 @@ class _Refits:
             piece = float(np.ptp(problem.sites[index].x)) / self._pieces(index)
             specs[index] = replace(specs[index], order=specs[index].order + rise)
             lams[index] = lam_at_order(lams[index], rise, piece)
-        rougher = lams.copy()
-        for term, (spec, sites) in enumerate(zip(specs, problem.sites, strict=True)):
-            inflation = self._inflations[term]
-            rougher[term] = self._scores.rougher(lams[term], sites.span, spec.order, inflation)
 
-        def refit(weight: Floats, is_rougher: bool) -> list[Curve]:
+        def refit(weight: Floats, own: Floats) -> list[Curve]:
             other = AdditiveProblem(specs, self._columns, self._y, weight)
-            own = rougher if is_rougher else lams
             near = other.solve(found.tau, own, None if rise else found, approximate=True)
             return problem.centred(near)
 
-        return self._scores.resample(refit, max(self._inflations))
+        return self._scores.resample(
+            lambda plain, rougher: (refit(plain, lams), refit(rougher, lams / DROP)),
+            max(self._inflations),
+        )
 
 
 def _residuals(y: Floats, fitted: Floats) -> Floats:

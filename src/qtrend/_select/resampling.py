@@ -22,7 +22,7 @@ Curve = Callable[[Floats], Floats]
 
 REPLICATES = 80
 """The width is then right to 8%, which costs a 95% interval half a point of coverage."""
-_DROP = 3.0
+DROP = 3.0
 """The factor in lam. At 9, coverage is 2.5 points higher and the interval 30% wider."""
 _PIECES = 4.0
 """The rougher refits have room for this many pieces. A straight fit stays straight at a third of
@@ -121,25 +121,28 @@ class Scores:
         variance = self._side * (1.0 - self._side) * float(np.sum(self.weight**2 / self.counts))
         # The usual pull of the noise on a knot between such pieces.
         pull = math.sqrt(variance * inflation / _PIECES) * (span / _PIECES / 10.0) ** (order - 1)
-        return min(lam / _DROP, pull) if lam < math.inf else lam
+        return min(lam / DROP, pull) if lam < math.inf else lam
 
     def resample(
-        self, refit: Callable[[Floats, bool], Result], inflation: float
+        self, refit: Callable[[Floats, Floats], Sequence[Result]], inflation: float
     ) -> tuple[list[Result], float]:
-        """Each `refit(weight, whether it is rougher)`, and the inflation that these account for.
+        """The refits, and the inflation that these account for.
 
-        A row that stands for several varies less, unless the inflation says that they are one.
+        `refit` makes two from two sets of weights, so that they can share vector lanes. The second
+        is the rougher. A row that stands for several varies less, unless the inflation says that
+        they are one.
         """
         merged = min(inflation, float(self.counts.mean()))
         shape = self.counts / merged
         is_plain = bool((shape == 1.0).all())
 
-        def replicate(number: int) -> Result:
+        def weights(number: int) -> Floats:
             rng = np.random.default_rng(number)
             draws = rng.standard_exponential(len(shape)) if is_plain else rng.gamma(shape) / shape
-            return refit(self.weight * np.maximum(draws, _LEAST_FACTOR), number % 2 == 1)
+            return self.weight * np.maximum(draws, _LEAST_FACTOR)
 
-        return in_threads(replicate, range(REPLICATES)), merged
+        pairs = in_threads(lambda k: refit(weights(k), weights(k + 1)), range(0, REPLICATES, 2))
+        return [each for pair in pairs for each in pair], merged
 
     def spare(self, inflation: float) -> float:
         """The degrees of freedom left to measure the noise by. In a tail, few rows tell."""

@@ -8,6 +8,7 @@ import numpy as np
 from qtrend._core.arrays import Floats
 from qtrend._core.inference import read_level
 from qtrend._core.options import MAX_ORDER
+from qtrend._core.problem import Company
 from qtrend._select.resampling import Replicates, Scores, lam_at_order, with_sign, within_reach
 from qtrend._trend.curves import Curves
 from qtrend._trend.model import Form
@@ -60,12 +61,17 @@ def _replicates(curves: Curves, member: int, derivative: int) -> Replicates:
     # The fit's own pieces have no such derivative, so the refits are of an order that has.
     order = max(form.order, derivative + 1)
     lam = lam_at_order(trend.lam, order - form.order, float(x[-1] - x[0]) / pieces)
-    rougher = scores.rougher(lam, float(x[-1] - x[0]), order, inflation)
+    lams = lam, scores.rougher(lam, float(x[-1] - x[0]), order, inflation)
 
-    def refit(weight: Floats, is_rougher: bool) -> partial[Floats]:
-        problem = TrendProblem(x, replace(rows, y=y, weight=weight), order, form.signs)
-        found = problem.solve(trend.tau, rougher if is_rougher else lam, approximate=True)
-        return partial(_evaluate, Pieces.of(found.spline, x), form, derivative)
+    def refit(*weights: Floats) -> list[partial[Floats]]:
+        pair = [TrendProblem(x, replace(rows, y=y, weight=w), order, form.signs) for w in weights]
+        company: Company = []
+        for problem, own in zip(pair, lams, strict=True):
+            problem.expect(trend.tau, own, company, approximate=True)
+        found = (
+            p.solve(trend.tau, own, approximate=True) for p, own in zip(pair, lams, strict=True)
+        )
+        return [partial(_evaluate, Pieces.of(each.spline, x), form, derivative) for each in found]
 
     refits, shown = scores.resample(refit, inflation)
     return Replicates(refits, x, pieces, inflation / shown, scores.spare(inflation))
