@@ -61,6 +61,8 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 def is_value(cell: str) -> bool:
     """Whether it looks like a number, a date or a time."""
+    if _PLAIN.fullmatch(cell):
+        return True
     return is_number(split_unit(cell)[0]) or _TIME.fullmatch(tidy(cell)) is not None
 
 

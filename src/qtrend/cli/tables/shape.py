@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from qtrend.cli.tables.cells import Row, is_blank, is_missing, is_value, split_unit
 
+_DIGITS = str.maketrans("0123456789", "1" * 10)
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -22,11 +24,15 @@ class Shape:
         votes: Counter[tuple[int, ...]] = Counter()
         valued: dict[tuple[int, ...], set[int]] = {}
         examples = {}
-        for row in rows:
+        # Rows that differ only in their digits are of one kind, so each such group is judged once.
+        forms = ["\x1f".join(row).translate(_DIGITS) for row in rows]
+        alike = dict(zip(forms, rows, strict=True))
+        for form, count in Counter(forms).items():
+            row = alike[form]
             values = {k for k, cell in enumerate(row) if is_value(cell)}
             gaps = {k for k, cell in enumerate(row) if k not in values and is_missing(cell, na)}
             kind = (len(row), *(k for k in range(len(row)) if k not in values and k not in gaps))
-            votes[kind] += len(values) + sum(bool(row[k].strip()) for k in gaps)
+            votes[kind] += count * (len(values) + sum(bool(row[k].strip()) for k in gaps))
             valued.setdefault(kind, set()).update(values)
             examples[kind] = row
         if not any(valued.values()):
@@ -38,11 +44,11 @@ class Shape:
 
     def _labels(self, rows: Sequence[Row]) -> list[int]:
         """The columns that are mostly words, and only looked valued by a label such as "7 up"."""
-        rows = [row for row in rows if self.spans(row) and (self.values(row) or self.has_gap(row))]
         labels = []
         for k in self.valued:
             if split_unit(self.example[k])[1]:
-                cells = [row[k] for row in rows if not is_missing(row[k], self.na)]
+                data = (r for r in rows if self.spans(r) and (self.values(r) or self.has_gap(r)))
+                cells = [row[k] for row in data if not is_missing(row[k], self.na)]
                 labels += [k] * (2 * sum(map(is_value, cells)) < len(cells))
         return labels
 
