@@ -15,7 +15,9 @@ LARGEST = 1e100
 def is_pandas(values: object, *kinds: str) -> bool:
     """Whether `values` is one of pandas's `kinds`, without importing pandas to find out."""
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(values, tuple(getattr(pandas, k) for k in kinds))
+    if pandas is None or isinstance(values, np.ndarray):
+        return False
+    return isinstance(values, tuple(getattr(pandas, kind) for kind in kinds))
 
 
 def as_floats(name: str, values: Any) -> Floats:

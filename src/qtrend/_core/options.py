@@ -78,15 +78,8 @@ def read_strictness(strictness: Any) -> float:
     return read_number("strictness", strictness, "above 0, such as 2", lambda each: each > 0.0)
 
 
-def _read_numbers(name: str, value: Any) -> list[float]:
-    """NumPy would take a tenth of a short fit's time to read one plain number."""
-    if type(value) in (float, int) and abs(value) < 1e308:
-        return [float(value)]
-    return list(as_floats(name, np.atleast_1d(value)).tolist())
-
-
 def read_taus(tau: Any) -> Floats:
-    taus = _read_numbers("tau", tau)
+    taus = as_floats("tau", np.atleast_1d(tau)).tolist()
     if len(taus) > MAX_LEVELS:
         raise ValueError(f"tau has {len(taus):,} levels; give at most {MAX_LEVELS}")
     if len(taus) == 0 or not all(0.0 < each < 1.0 for each in taus):
@@ -97,7 +90,7 @@ def read_taus(tau: Any) -> Floats:
 
 
 def read_amounts(name: str, value: Any) -> Floats:
-    amounts = _read_numbers(name, value)
+    amounts = as_floats(name, np.atleast_1d(value)).tolist()
     if len(amounts) == 0 or not all(each >= 0.0 for each in amounts):
         raise ValueError(f"{name} is {value!r}; give numbers that are 0 or more")
     return np.array(amounts)

@@ -45,6 +45,9 @@ class Request:
     def read(
         cls, tau: Any, lam: Any = "auto", bound: Any = None, rules: Sequence[str] = get_args(Rule)
     ) -> "Request":
+        is_plain = isinstance(tau, float) and isinstance(lam, float | int) and bound is None
+        if is_plain and 0.0 < tau < 1.0 and lam >= 0.0:  # Arrays would be a tenth of a short call.
+            return cls([Level(float(tau), float(lam))], [0], False, None)
         given = options.read_taus(tau)
         taus = given.tolist()
         rising = sorted(range(len(taus)), key=taus.__getitem__)
@@ -61,7 +64,7 @@ class Request:
             lams = options.read_per_tau("lam", lam, given).tolist()
         levels = [Level(taus[k], lams[k], bounds[k]) for k in rising]
         members = sorted(range(len(taus)), key=rising.__getitem__)
-        return cls(levels, members, not isinstance(tau, float) and np.ndim(tau) > 0, rule)
+        return cls(levels, members, np.ndim(tau) > 0, rule)
 
     @property
     def taus(self) -> list[float]:
