@@ -152,6 +152,16 @@ def test_threads_and_processes_give_the_same_fits(rng, monkeypatch):
     assert routes == [1]
 
 
+@pytest.mark.parametrize("bad", [[20, 198], [196, 199]])
+def test_the_first_failure_is_raised_whichever_process_met_it(rng, monkeypatch, bad):
+    y = rng.normal(size=(40, 200))
+    y[:, bad] = np.nan
+    monkeypatch.setenv("QTREND_THREADS", "2")
+    monkeypatch.setattr(parallel, "_SECONDS_PER_PROCESS", 1e-9)
+    with pytest.raises(ValueError, match=f"series {bad[0]}: y has no usable value"):
+        qt.trend_filter_many(y, order=1, on_failure="raise")
+
+
 def test_thread_counts_follow_the_limits_set_around_them(monkeypatch):
     monkeypatch.delenv("QTREND_THREADS", raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)

@@ -10,10 +10,12 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -66,14 +68,15 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 
 
 def in_processes(
-    function: Callable[[Item], Result], items: Sequence[Item], workers: int
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """`function` of each item, in order. The helpers end with this process, however it ends."""
+    """`function` of each item, in order. The helpers start now, and never outlive this process."""
     from joblib import Parallel, delayed, parallel_config
 
     with parallel_config("loky", idle_worker_timeout=_IDLE_SECONDS):
         pool = Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
-    yield from pool(delayed(_as_helper)(os.getpid(), function, item) for item in items)
+    results: Iterator[Result] = pool(delayed(_as_helper)(os.getpid(), function, e) for e in items)
+    return results
 
 
 def on_all_cores(
@@ -88,8 +91,39 @@ def on_all_cores(
     rest = batches[2:]
     worth = min(len(rest), int((time.thread_time() - start) * len(rest) / _SECONDS_PER_PROCESS))
     if worth > 1 and (workers := min(thread_count(), worth)) > 1:
-        return done + list(in_processes(function, rest, workers))
+        return done + _from_both_ends(function, rest, workers)
     return done + [function(batch) for batch in rest]
+
+
+def _from_both_ends(
+    function: Callable[[Item], Result], items: Sequence[Item], workers: int
+) -> list[Result]:
+    """This process works from the front, so it loses no time while the helpers start."""
+    waiting = deque(items)
+
+    def taken(pop: Callable[[], Item]) -> Iterator[Item]:
+        with suppress(IndexError):
+            while True:
+                yield pop()
+
+    theirs = in_processes(partial(_outcome, function), taken(waiting.pop), workers)
+    try:
+        results = [function(item) for item in taken(waiting.popleft)]
+    finally:
+        waiting.clear()
+        outcomes = list(theirs)
+    for outcome in reversed(outcomes):  # So the first failure is raised, whoever met it.
+        if isinstance(outcome, Exception):
+            raise outcome
+        results.append(outcome)
+    return results
+
+
+def _outcome(function: Callable[[Item], Result], item: Item) -> Result | Exception:
+    try:
+        return function(item)
+    except Exception as error:
+        return error
 
 
 def collect_seldom() -> None:
