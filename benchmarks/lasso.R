@@ -11,6 +11,7 @@ tau <- as.numeric(arguments[4])
 prices <- c(0, rep(2 * as.numeric(arguments[5]), ncol(table) - 1))
 
 set.seed(0)
+options(warn = -1)  # pfn warns each time that it enlarges its sample.
 times <- c()
 while (length(times) < 20 && sum(times) < 3) {
   start <- Sys.time()

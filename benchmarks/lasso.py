@@ -4,6 +4,7 @@ import importlib.util
 import subprocess
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,10 +55,8 @@ def problems():
     yield "correlation 0.7", *simulate(1000, 500, 10, 0.7), 0.5, BOTH
     yield "correlation 0.3", *simulate(200, 1000, 10, 0.3), 0.1, BOTH
     yield "Gaussian", *simulate(2000, 20), 0.5, BOTH
-    yield "Gaussian", *simulate(200, 10), 0.5, BOTH
     X, y = simulate(10_000, 40)
     yield "whole numbers, tied y", X.round(), y.round(), 0.5, BOTH[1:]
-    yield "sparse, 1% filled", *counts(5000, 2000, 0.01), 0.5, BOTH[:1]
 
 
 def largest_lam(X, y, tau=0.5):
@@ -93,11 +92,9 @@ def shape(X):
     return f"{X.shape[0]:,} × {X.shape[1]:,}"
 
 
-def compare(label, X, y, tau, names):
-    top = largest_lam(X, y, tau)
-    lam, lams = top / 5, top * np.geomspace(1, 0.1, 50)
-    seconds, fit = best_time(lambda: qt.lasso(X, y, tau=tau, lam=lam))
-    path = best_time(lambda: qt.lasso_path(X, y, tau=tau, lams=lams))[0]
+def against(names, X, y, fit, seconds):
+    """A cell for each peer, and the time of the faster."""
+    tau, lam = fit.tau, fit.lam
     cells, fastest = [], np.inf
     for name, peer in zip(BOTH, (scikit_learn, quantreg), strict=True):
         if name not in names or (result := peer(X, y, tau, lam)) is None:
@@ -109,6 +106,15 @@ def compare(label, X, y, tau, names):
         ratio = time / seconds
         cells.append(f"{show(time)}, **{ratio:.{int(ratio < 10)}f}×**, {excess:+.1g}")
         fastest = min(fastest, time)
+    return cells, fastest
+
+
+def compare(label, X, y, tau, names):
+    top = largest_lam(X, y, tau)
+    lam, lams = top / 5, top * np.geomspace(1, 0.1, 50)
+    seconds, fit = best_time(lambda: qt.lasso(X, y, tau=tau, lam=lam))
+    path = best_time(lambda: qt.lasso_path(X, y, tau=tau, lams=lams))[0]
+    cells, fastest = against(names, X, y, fit, seconds)
     cost = f"{show(path)}, **{path / fastest:.2f}**" if fastest < np.inf else show(path)
     row(label, shape(X), tau, np.count_nonzero(fit.coef), show(seconds), *cells, cost)
 
@@ -118,6 +124,24 @@ def fits(largest):
     for label, X, *others in problems():
         if np.prod(X.shape) <= largest:
             compare(label, X, *others)
+
+
+def closest(largest):
+    """Where the peers are at their best."""
+    from qtrend.sklearn import QuantileLasso
+
+    header("Data", "n × p", "lam", "qtrend", *BOTH, "`QuantileLasso`")
+    for label, (X, y), share, names in [
+        ("Gaussian", simulate(200, 10), 0.2, BOTH),
+        ("Gaussian", simulate(min(largest // 10, 10**5), 10), 0, BOTH[1:]),
+        ("Gaussian", simulate(min(largest // 10, 10**6), 10), 0, BOTH[1:]),
+        ("sparse, 1% filled", counts(min(largest // 100, 5000), 2000, 0.01), 0.2, BOTH[:1]),
+    ]:
+        lam = share * largest_lam(X, y)
+        seconds, fit = best_time(partial(qt.lasso, X, y, lam=lam))
+        wrapped = best_time(partial(QuantileLasso(lam=lam).fit, X, y))[0]
+        cells = against(names, X, y, fit, seconds)[0]
+        row(label, shape(X), "a fifth" if share else 0, show(seconds), *cells, show(wrapped))
 
 
 def forms(largest):
@@ -155,6 +179,7 @@ def rules(largest):
         (200, 1000, 0.5, 0.5),
         (500, 200, 0, 0.9),
         (2000, 50, 0.5, 0.1),
+        (400, 200, 0.8, 0.5),
     ]:
         if n * p > largest:
             continue
@@ -179,12 +204,40 @@ def ties(largest):
     row(shape(X), *(show(best_time(lambda y=each: qt.lasso(X, y))[0]) for each in (y, tied)))
 
 
-def measure_large(label, X, y, lam):
-    size = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
+def traced(X, y, lam):
+    """The seconds, the peak of memory and the fit."""
     tracemalloc.start()
     seconds, fit = once(lambda: qt.lasso(X, y, lam=lam))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    return seconds, peak, fit
+
+
+def awkward(n):
+    """A label, the data and lam."""
+    rng, (X, y) = np.random.default_rng(1), simulate(n, 10)
+    yield "continuous y", X, y, 0
+    yield "y in two clusters", X, y + 30 * rng.integers(2, size=n), 0
+    yield "y 60% zeros", X, np.maximum(y - 1, 0), 0
+    yield "X of 0 and 1, whole y", 1.0 * (X > 0), ((X > 0).sum(1) + y / 3).round(), 0
+    X, y = counts(n, 200, 0.01)
+    yield "sparse X, continuous y", X, y, "auto"
+    yield "sparse X, counts as y", X, rng.poisson(np.exp(0.3 * (X @ truth(200, 50)))), "auto"
+
+
+def growth(largest):
+    header("Data", "n × p", "lam", "Time", "Over a tenth's", "Peak beside X", "Over a tenth's")
+    n = min(largest // 100, 10**5)
+    for (label, *small), (_, X, y, lam) in zip(awkward(n), awkward(10 * n), strict=True):
+        before, least = best_time(partial(qt.lasso, *small[:2], lam=lam))[0], traced(*small)[1]
+        seconds, peak = once(partial(qt.lasso, X, y, lam=lam))[0], traced(X, y, lam)[1]
+        cells = show(seconds), f"{seconds / before:.1f}×", f"{peak / 1e6:.0f} MB"
+        row(label, shape(X), lam, *cells, f"{peak / least:.1f}×")
+
+
+def measure_large(label, X, y, lam):
+    size = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
+    seconds, peak, fit = traced(X, y, lam)
     cells = np.count_nonzero(fit.coef), show(seconds), f"{size / 1e6:.0f} MB"
     choice = lam if lam == "auto" else "a fifth"
     row(label, shape(X), choice, *cells, f"{peak / 1e6:.0f} MB", f"**{1 + peak / size:.2f}**")
@@ -205,4 +258,4 @@ def large(largest):
 
 
 INSTALLED = peers.installed()
-SECTIONS = [fits, forms, containers, rules, ties, large]
+SECTIONS = [fits, closest, forms, containers, rules, ties, growth, large]

@@ -1,4 +1,4 @@
-"""Tiny hard regressions in both forms, against HiGHS on the same problem in plain units."""
+"""Small hard regressions in both forms, against HiGHS on the same problem in plain units."""
 
 from unittest import mock
 
@@ -11,9 +11,9 @@ import qtrend as qt
 from qtrend._lasso.solvers import sifting
 
 
-def draw(rng):
+def draw_dense(rng):
     n, p = rng.choice([1, 2, 3, 8, 25, 60, 150]), rng.choice([1, 2, 5, 20, 70])
-    X = [
+    return [
         rng.standard_normal((n, p)),
         rng.standard_normal((n, 1)) + 0.05 * rng.standard_normal((n, p)),
         rng.integers(0, 3, (n, p)) * 1.0,
@@ -21,7 +21,23 @@ def draw(rng):
         np.eye(p)[rng.integers(p, size=n)],
         rng.standard_t(1.5, (n, p)),
     ][rng.integers(6)]
-    X = np.round(X * 1024) / 1024  # So that an offset can be added exactly.
+
+
+def draw_sparse(rng):
+    """Empty enough for the sparse simplex method."""
+    n, p = rng.choice([5, 40, 150, 400]), rng.choice([36, 60, 120])
+    levels = np.arange(3) * (p // 3) + (p // 3 * rng.random((n, 3)) ** 2).astype(int)
+    return [
+        (rng.random((n, p)) < rng.choice([0.01, 0.06])) * rng.integers(1, 4, (n, p)) * 1.0,
+        (rng.random((n, p)) < 0.05) * rng.standard_t(1.5, (n, p)),
+        (rng.random((n, p)) < 0.7 / np.arange(1, p + 1)) * 1.0,
+        np.eye(p)[levels].sum(axis=1),
+    ][rng.integers(4)]
+
+
+def draw(rng, design):
+    X = np.round(design(rng) * 1024) / 1024  # So that an offset can be added exactly.
+    n, p = X.shape
     for column in rng.integers(p, size=rng.integers(3)):
         other = X[:, rng.integers(p)]
         X[:, column] = [other, -other, 0.0, 3.0, other + X[:, 0]][rng.integers(5)]
@@ -41,7 +57,10 @@ def draw(rng):
 
 
 def check(rng):
-    (check_sequence if rng.random() < 0.15 else check_lasso)(rng)
+    kind = rng.random()
+    (check_sequence if kind < 0.15 else check_lasso)(rng)
+    if kind > 0.8:
+        check_lasso(rng, draw_sparse)
 
 
 def check_sequence(rng):
@@ -64,8 +83,8 @@ def check_sequence(rng):
     assert abs(fit.loss - best.loss) <= slack * (n if weights is None else weights.sum())
 
 
-def check_lasso(rng):
-    X, y, weights = draw(rng)
+def check_lasso(rng, design=draw_dense):
+    X, y, weights = draw(rng, design)
     n, p = X.shape
     tau = rng.choice([0.5, 0.5, 0.25, 0.9, 0.01, 0.999])
     intercept, total = rng.random() < 0.7, n if weights is None else weights.sum()
@@ -78,8 +97,9 @@ def check_lasso(rng):
     # Powers of 2 and whole offsets change the problem in ways that can be undone exactly.
     x_unit, y_unit, w_unit = 2.0 ** rng.choice([0, 0, -60, 60], 3)
     shifts = intercept * rng.choice([0.0, 2.0**30]) * rng.integers(-1, 2, p)
-    given = (X + shifts) * x_unit
+    given = (X + shifts * (design is draw_dense)) * x_unit
     given = [given, np.asfortranarray(given), sparse.csc_array(given)][rng.integers(3)]
+    given = given if design is draw_dense else sparse.csr_array(given)
     options = (
         {"lam": lam * x_unit * w_unit} if bound is None else {"bound": bound * y_unit / x_unit}
     )
@@ -89,6 +109,7 @@ def check_lasso(rng):
     # Half the problems take the route of large ones, with few rows and columns in each round.
     small = (
         {"_SMALL_TABLE": 0, "_NEW_COLUMNS": 2, "_FEW_ROWS": 4, "_CLOSE_PER_COLUMN": 2.5}
+        | {"_SAMPLE_PER_COLUMN": 0.2, "_CLOSE_ENTRIES": 0}
         if rng.random() < 0.5
         else {}
     )

@@ -76,8 +76,8 @@ def _unexplained(problem: LinearProblem, plane: Plane) -> float:
     """
     design, weight = problem.design, problem.rows.weight
     others = np.setdiff1d(design.deviation.nonzero()[0], plane.used)
-    others = others[:: len(others) // _SAMPLE_COLUMNS + 1]
-    rows = slice(None, None, len(weight) // (_SAMPLE_ROWS + 10 * len(plane.used)) + 1)
+    others = others[:: len(others) // _SAMPLE_COLUMNS + 1].copy()
+    rows = np.arange(0, len(weight), len(weight) // (_SAMPLE_ROWS + 10 * len(plane.used)) + 1)
     used, rest = (design.block(problem.chosen[rows], each) for each in (plane.used, others))
     for block in used, rest:
         block -= np.average(block, 1, weight[rows], keepdims=True) * design.has_intercept

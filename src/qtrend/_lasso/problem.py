@@ -61,6 +61,8 @@ class LinearProblem(Problem[Plane]):
         self._level = level
         self._program = Regression(design, chosen, rows.y - level, rows.weight)
         self._flat_starts: dict[float, tuple[Vertex, tuple[Floats, Floats]]] = {}
+        self._unit_prices = np.zeros(design.width)
+        np.divide(costs, design.scale, out=self._unit_prices[: design.count])
 
     @property
     def rows(self) -> Rows:
@@ -93,8 +95,9 @@ class LinearProblem(Problem[Plane]):
 
     def largest_lam(self, tau: float) -> float:
         """From here up every coefficient is 0. If y is tied at its quantile, less may do."""
-        products = self._flat_start(tau)[1][1][: self.design.count]
-        return float(np.abs(products * self.design.scale / self.costs).max())
+        count = self.design.count
+        lams = np.abs(self._flat_start(tau)[1][1][:count] / self._unit_prices[:count])
+        return lams.item(lams.argmax())
 
     def guess_lam(self, tau: float, bound: float) -> float:
         return self.largest_lam(tau) / 2.0
@@ -102,9 +105,8 @@ class LinearProblem(Problem[Plane]):
     def solve(
         self, tau: float, lam: float, start: Plane | None = None, approximate: bool = False
     ) -> Plane:
-        design, largest = self.design, self.largest_lam(tau)
-        prices = np.zeros(design.width)
-        prices[: design.count] = min(lam, largest) * self.costs / design.scale
+        largest = self.largest_lam(tau)
+        prices = min(lam, largest) * self._unit_prices
         is_warm = start is not None and start.roughness > 0.0 and lam < largest
         vertex, near, steps = start.vertex if start is not None and is_warm else None, None, 0
         if lam < largest and len(self.chosen) >= _MANY_ROWS and self._dithered is not None:

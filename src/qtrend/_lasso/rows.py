@@ -35,7 +35,7 @@ def read_regression(
         chosen = used[chosen]
     design = (SparseDesign if is_sparse(X) else Design)(matrix.values, chosen, bool(intercept))
     sizes = np.maximum(0.5 * design.deviation, np.abs(design.centre))
-    if not sizes.max() <= LARGEST:
+    if not sizes[sizes.argmax()] <= LARGEST:
         column, matrix = int((sizes <= LARGEST).argmin()), read_matrix(X)
         values = matrix.column(column).astype(np.float64)
         remedy = f"give numbers within ±{LARGEST:g}, or leave the row out with a weight of 0"
@@ -49,6 +49,7 @@ def in_unit_free_order(
 ) -> tuple[Rows, Ints]:
     """In an order that the columns' units and offsets do not change either."""
     keys = design.unit_free_key(chosen, rows.weight, deviations)[:, None]
+    keys.flags.writeable = False  # Like X, so that one compiled kernel serves both.
     order = _order(row_hashes(keys), rows)[0]
     return Rows(rows.y[order], rows.weight[order], np.arange(len(order))), chosen[order]
 

@@ -28,8 +28,11 @@ class Design:
     def __init__(self, X: Any, rows: Ints, has_intercept: bool) -> None:
         self.X, self.has_intercept, self.count = X, has_intercept, int(X.shape[1])
         self.width = self.count + has_intercept
+        self._is_by_rows = _is_by_rows(X)
         self.centre = self._centre(rows) if has_intercept else np.zeros(self.count)
-        self.deviation = np.sqrt(self._column_sums(rows, np.full(len(rows), 1.0 / len(rows)), True))
+        self.deviation = np.sqrt(
+            self._column_sums(rows, np.zeros(len(rows)) + 1.0 / len(rows), True)
+        )
         self.scale = products.powers_of_two(self.deviation)
 
     def only(self, rows: Ints) -> Self:
@@ -37,16 +40,18 @@ class Design:
         design = copy.copy(self)
         design.X = self.X[rows]
         if isinstance(design.X, np.ndarray):
+            design._is_by_rows = _is_by_rows(design.X)
             design.X.flags.writeable = False  # Or the kernels would be compiled again.
         return design
 
     def times(self, columns: Ints, coef: Floats) -> Floats:
         """The combination of the rising `columns`, at every row of X."""
-        real = columns[: columns.searchsorted(self.count)]
-        if len(real) == 0:
-            return np.zeros(self.X.shape[0]) + (coef[0] if len(coef) else 0.0)
-        total = self._row_sums(real, coef[: len(real)] / self.scale[real], False)
-        return total if len(real) == len(columns) else np.add(total, coef[-1], out=total)
+        real = self._real(columns)
+        if len(real):
+            total = self._row_sums(real, coef[: len(real)] / self.scale[real], False)
+        else:
+            total = np.zeros(self.X.shape[0])
+        return total if len(real) == len(columns) else np.add(total, coef.item(-1), out=total)
 
     def transposed(self, rows: Ints, values: Floats) -> Floats:
         """The product of every column with `values` on `rows`."""
@@ -68,16 +73,16 @@ class Design:
 
     def entries_per_row(self, columns: Ints) -> float:
         """How many are stored, on average, in these columns of X."""
-        return float(columns.searchsorted(self.count))
+        return float(len(self._real(columns)))
 
     def leverage(self, columns: Ints) -> Floats:
         """The length of every row on the rising `columns`."""
-        real = columns[: columns.searchsorted(self.count)]
+        real = self._real(columns)
         return np.sqrt(1.0 + self._row_sums(real, self.scale[real] ** -2.0, True))
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         """A new array, with one line for each of the rising `columns`."""
-        real = columns[: columns.searchsorted(self.count)]
+        real = self._real(columns)
         block = np.empty((len(columns), len(rows)))
         self._gather(rows, real, block)
         block[len(real) :] = 1.0
@@ -87,12 +92,16 @@ class Design:
         """As `block`, but sparse if X is."""
         return self.block(rows, columns)
 
+    def _real(self, columns: Ints) -> Ints:
+        """The rising `columns` without the intercept."""
+        return columns[:-1] if len(columns) and columns.item(-1) == self.count else columns
+
     def _centre(self, rows: Ints) -> Floats:
         """A median of three: enough to remove an offset, and exact for a constant column."""
         count = len(rows)
-        three = self._three_rows(rows.take([count // 4, count // 2, 3 * count // 4]))
+        three = self._three_rows(rows[count // 4 :: count // 4 or 1][:3])
         three.sort(axis=0)
-        centre: Floats = three[1].astype(np.float64)
+        centre: Floats = three[len(three) // 2].astype(np.float64)
         return centre
 
     def _three_rows(self, rows: Ints) -> Any:
@@ -100,20 +109,20 @@ class Design:
 
     def _row_sums(self, columns: Ints, factors: Floats, squared: bool) -> Floats:
         sums = np.zeros(len(self.X))
-        kernel = products.row_sums_by_rows if _is_by_rows(self.X) else products.row_sums_by_columns
+        kernel = products.row_sums_by_rows if self._is_by_rows else products.row_sums_by_columns
         kernel(self.X, self.centre, columns, factors, squared, sums)
         return sums
 
     def _column_sums(self, rows: Ints, factors: Floats, squared: bool) -> Floats:
         sums = np.zeros(self.count)
         kernel = (
-            products.column_sums_by_rows if _is_by_rows(self.X) else products.column_sums_by_columns
+            products.column_sums_by_rows if self._is_by_rows else products.column_sums_by_columns
         )
         kernel(self.X, self.centre, rows, factors, squared, sums)
         return sums
 
     def _gather(self, rows: Ints, columns: Ints, block: Floats) -> None:
-        tile = 16 if _is_by_rows(self.X) else len(rows) + 1
+        tile = 16 if self._is_by_rows else len(rows) + 1
         products.gather(self.X, self.centre, self.scale, rows, columns, tile, block)
 
 
@@ -126,12 +135,12 @@ class SparseDesign(Design):
         self.is_mostly_zeros = bool(self._shares.mean() <= _MOSTLY_ZEROS)
 
     def entries_per_row(self, columns: Ints) -> float:
-        return float(self._shares[columns[: columns.searchsorted(self.count)]].sum())
+        return float(self._shares[self._real(columns)].sum())
 
     def part(self, rows: Ints, columns: Ints) -> Any:
         from scipy import sparse
 
-        real = columns[: columns.searchsorted(self.count)]
+        real = self._real(columns)
         is_short = 4 * len(rows) < self.X.shape[0]  # Otherwise picking rows first would copy X.
         chosen = self.X[rows][:, real] if is_short else self.X[:, real][rows]
         chosen.data /= self.scale[real][chosen.indices]
@@ -176,4 +185,4 @@ def row_hashes(X: Any) -> products.Hashes:
 
 
 def _is_by_rows(X: Any) -> bool:
-    return bool(abs(X.strides[0]) >= abs(X.strides[1]))
+    return not isinstance(X, np.ndarray) or abs(X.strides[0]) >= abs(X.strides[1])

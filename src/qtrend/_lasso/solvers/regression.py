@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +33,7 @@ class Vertex:
     """On `rows`. On any other it is an end of the row's box."""
 
 
-@dataclass(frozen=True)
-class Misfit:
+class Misfit(NamedTuple):
     residuals: Floats
     """Those that are only rounding are 0."""
     zeros: int
@@ -41,8 +41,7 @@ class Misfit:
     """Its scale is the median of the others."""
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     vertex: Vertex
     loss: float
     gap: float

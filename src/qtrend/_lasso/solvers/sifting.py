@@ -7,19 +7,17 @@ with a constant force. That model is exact as long as only close rows change sid
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from qtrend._core import progress
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import at, bare_kernel, vector_kernel
+from qtrend._core.compiled import bare_kernel
 from qtrend._core.tolerance import RELATIVE_GAP
 from qtrend._lasso.solvers.drawing import draw_rows
 from qtrend._lasso.solvers.newton import newton_step, take_step
 from qtrend._lasso.solvers.regression import THINNING, Misfit, Outcome, Regression, Vertex, certify
-from qtrend._lasso.solvers.simplex import HI, LO, SLOPE, VALUE, Simplex, Tableau
-from qtrend._lasso.solvers.sparse_simplex import SparseSimplex
+from qtrend._lasso.solvers.restricted import Point, Restriction, solve_restricted
 
 _MAX_ROUNDS, _MAX_NEWTON_STEPS = 100, 15
 _EASY_ROUNDS, _GROWTH = 4, 1.3
@@ -38,18 +36,7 @@ _LOOSE = 1.5
 """With at most this many entries in a row, an edge moves few rows, and a round takes them all."""
 _SAFE_PIVOT = 1e-7
 """Newton's steps use all of a set of dependent columns, and a vertex must leave one out."""
-_JITTER, _LEAST_PRICE = 1e-10, 1e-14
-
-
-@dataclass(frozen=True)
-class _Point:
-    """A plane with the jitter in y, and the rows that a vertex near it may pass through."""
-
-    columns: Ints
-    coef: Floats
-    residuals: Floats
-    rows: Ints
-    least_pivot: float = 1e-14
+_JITTER = 1e-10
 
 
 class Sifting:
@@ -77,7 +64,7 @@ class Sifting:
                 # So far these were kept up to date, rather than worked out.
                 products = self._design.transposed(program.rows, dual)
                 outcome = certify(program, self._tau, self._prices, vertex, misfit, dual, products)
-            # A few light rows can carry all the loss, and then a start may pass while still far off.
+            # Where a few light rows carry all the loss, a start can pass while still far off.
             is_near = count or outcome.gap <= RELATIVE_GAP * outcome.loss
             if (outcome.is_optimal and is_near) or idle == 3:
                 break
@@ -94,14 +81,14 @@ class Sifting:
             misfit = program.misfit(vertex.columns, vertex.coef)
             idle = 0 if steps or self._close_rows(columns) else idle + 1
             total += steps
-        return Outcome(outcome.vertex, outcome.loss, outcome.gap, outcome.allowance, total)
+        return Outcome(*outcome[:-1], total)
 
     def _slopes(self, residuals: Floats) -> Floats:
         slopes = np.empty(len(residuals))
         _set_slopes(residuals, self._program.weight, self._tau, slopes)
         return slopes
 
-    def _crossed(self, point: _Point, dual: Floats) -> int:
+    def _crossed(self, point: Point, dual: Floats) -> int:
         return int(np.count_nonzero(self._slopes(point.residuals) != dual)) - len(point.rows)
 
     def _leave_out(self, outside: Floats) -> int:
@@ -114,7 +101,7 @@ class Sifting:
         self._outside, self._has_outside = outside, True
         return len(rows)
 
-    def _untie(self, vertex: Vertex, misfit: Misfit) -> _Point:
+    def _untie(self, vertex: Vertex, misfit: Misfit) -> Point:
         program, residuals = self._program, misfit.residuals
         size = _JITTER * (misfit.tolerance.scale or misfit.tolerance.noise or 1.0)
         self._tie = 100.0 * size
@@ -122,12 +109,12 @@ class Sifting:
             # With no tie here, any jitter will do for those that lie ahead.
             moves = size * program.jitter
             moves[vertex.rows] = 0.0
-            return _Point(vertex.columns, vertex.coef, np.add(moves, residuals, moves), vertex.rows)
+            return Point(vertex.columns, vertex.coef, np.add(moves, residuals, moves), vertex.rows)
         moves = program.jitter - program.times(vertex.columns, vertex.jitter_coef)
         coef = vertex.coef + size * vertex.jitter_coef
-        return _Point(vertex.columns, coef, residuals + size * moves, vertex.rows)
+        return Point(vertex.columns, coef, residuals + size * moves, vertex.rows)
 
-    def _approach(self, start: _Point, is_far: bool) -> _Point:
+    def _approach(self, start: Point, is_far: bool) -> Point:
         coef = np.zeros(self._design.width)
         coef[start.columns] = start.coef
         residuals, travel = self._newton(start.residuals, coef, is_far)
@@ -139,7 +126,7 @@ class Sifting:
         reach = np.partition(np.abs(residuals[::stride]), min(count, len(residuals) // stride - 1))
         near = (np.abs(residuals) <= reach[: count + 1].max()).nonzero()[0]
         near = near[(np.abs(residuals[near]) / leverage[near]).argsort(kind="stable")[:count]]
-        return _Point(used, coef[used], residuals, np.sort(near), _SAFE_PIVOT)
+        return Point(used, coef[used], residuals, np.sort(near), _SAFE_PIVOT)
 
     def _newton(self, residuals: Floats, coef: Floats, is_far: bool) -> tuple[Floats, int]:
         """Move `coef` near the optimum. Returns the residuals, and how many rows were crossed."""
@@ -191,103 +178,29 @@ class Sifting:
         close = int(self._effort * close)
         return close if total > 1.6 * close and total * len(columns) > _SMALL_TABLE else 0
 
-    def _choose_rows(self, point: _Point, columns: Ints, close: int) -> tuple[Ints, Floats]:
-        """The rising rows, and how many times its own weight each one stands for."""
-        leverage = self._program.leverage(columns)
-        stretch = draw_rows(point.residuals, leverage, self._program.weight, close, self._tie)
-        stretch[point.rows] = 1.0
-        rows = (stretch > 0.0).nonzero()[0]
-        return rows, stretch[rows]
-
-    def _round(self, point: _Point, columns: Ints) -> tuple[Vertex, Floats, Floats, int]:
+    def _round(self, point: Point, columns: Ints) -> tuple[Vertex, Floats, Floats, int]:
         """The optimum of the model, its dual, the products with that, and the steps taken."""
-        program, design, m = self._program, self._design, len(columns)
+        program = self._program
         if close := self._close_rows(columns):
-            rows, stretch = self._choose_rows(point, columns, close)
-            dual = self._slopes(point.residuals)
+            leverage = program.leverage(columns)
+            stretch = draw_rows(point.residuals, leverage, program.weight, close, self._tie)
+            stretch[point.rows] = 1.0
+            rows = (stretch > 0.0).nonzero()[0]
+            stretch, dual = stretch[rows], self._slopes(point.residuals)
             dual[rows] = 0.0
             self._leave_out(dual.copy())
         else:
             dual = np.zeros(len(program.y))
             rows, stretch = np.arange(len(dual)), dual + 1.0
-            self._pull, self._has_outside = np.zeros(design.width), False
-        hinges, weight, given = (
-            np.zeros((4, m + len(rows))),
-            program.weight[rows],
-            program.rows[rows],
+            self._pull, self._has_outside = np.zeros(len(self._pull)), False
+        part = Restriction(columns, rows, stretch, self._pull)
+        vertex, dual[rows], products, steps = solve_restricted(
+            program, self._tau, self._prices, part, point
         )
-        _pose_rows(point.residuals[rows], weight, stretch, self._tau, hinges)
-        # A small price keeps a column that others add up to from coming in on rounding errors.
-        real = columns[: columns.searchsorted(design.count)]
-        prices = np.maximum(self._prices[real], _LEAST_PRICE * program.total_weight)
-        hinges[LO, : len(real)], hinges[HI, : len(real)] = -prices, prices
-        used = columns.searchsorted(point.columns)
-        hinges[VALUE][used] = point.coef
-        simplex: Simplex
-        if design.is_mostly_zeros:
-            simplex = SparseSimplex(design.part(given, columns).T, hinges, self._pull[columns])
-        else:
-            simplex = Tableau(design.block(given, columns), hinges, self._pull[columns])
-        simplex.start_near(used, rows.searchsorted(point.rows), point.least_pivot)
-        steps = simplex.descend(200 + 20 * m)
-
-        used, tight, inverse = simplex.vertex()
-        columns, slopes, inside = columns[used], hinges[SLOPE][used], hinges[SLOPE, m:]
-        square = design.block(given[tight], columns)
-        wanted = slopes - (self._pull + design.transposed(given, inside))[columns]
-        inside[tight] = _solve(square, inverse, wanted)
-        _clip(inside, weight, self._tau)
-        dual[rows], tight = inside, rows[tight]
-        square, inverse = square.T.copy(), inverse.T.copy()
-        coef = _solve(square, inverse, program.y[tight])
-        coef[np.abs(coef) <= program.rounding(coef) / max(len(coef), 1)] = 0.0
-        vertex = Vertex(
-            columns, tight, coef, _solve(square, inverse, program.jitter[tight]), dual[tight]
-        )
-        return vertex, dual, self._pull + design.transposed(given, inside), steps
+        return vertex, dual, products, steps
 
 
 @bare_kernel
 def _set_slopes(residuals: Floats, weight: Floats, tau: float, slopes: Floats) -> None:
     for i in range(len(residuals)):
         slopes[i] = (tau - (residuals[i] <= 0.0)) * weight[i]
-
-
-@bare_kernel
-def _clip(dual: Floats, weight: Floats, tau: float) -> None:
-    for i in range(len(dual)):
-        dual[i] = min(max(dual[i], (tau - 1.0) * weight[i]), tau * weight[i])
-
-
-@bare_kernel
-def _pose_rows(
-    residuals: Floats, weight: Floats, stretch: Floats, tau: float, hinges: Floats
-) -> None:
-    """Fill in the last hinges. A row that stands for several turns as much as they would."""
-    first = hinges.shape[1] - len(residuals)
-    for i in range(len(residuals)):
-        more, is_above = (stretch[i] - 1.0) * weight[i], residuals[i] > 0.0
-        hinges[LO, at(first + i)] = (tau - 1.0) * weight[i] - more * is_above
-        hinges[HI, at(first + i)] = tau * weight[i] + more * (not is_above)
-        hinges[VALUE, at(first + i)] = residuals[i]
-
-
-@vector_kernel
-def _solve(matrix: Floats, inverse: Floats, right: Floats) -> Floats:
-    """Refinement mends an inverse that many steps have worn. No BLAS, whose threads change sums."""
-    count = len(right)
-    solution, missed = np.empty(count), np.empty(count)
-    for i in range(count):
-        solution[i] = 0.0
-    for _ in range(3):
-        for i in range(count):
-            total = 0.0
-            for j in range(count):
-                total += matrix[i, j] * solution[j]
-            missed[i] = right[i] - total
-        for i in range(count):
-            total = 0.0
-            for j in range(count):
-                total += inverse[i, j] * missed[j]
-            solution[i] += total
-    return solution

@@ -267,7 +267,7 @@ def _descend(
                 by_column[_LENGTH, released] = math.inf
             else:
                 by_place[_LENGTH, line] = math.inf
-        blocking, fastest = 0, 0.0
+        blocking, fastest = released, 0.0
         for k in range(moving):
             hinge, speed = moved[k], scratch[_SPEED, k]
             hinges[VALUE, at(hinge)] += time * speed
