@@ -220,7 +220,7 @@ def awkward(n):
     yield "y in two clusters", X, y + 30 * rng.integers(2, size=n), 0
     yield "y 60% zeros", X, np.maximum(y - 1, 0), 0
     yield "X of 0 and 1, whole y", 1.0 * (X > 0), ((X > 0).sum(1) + y / 3).round(), 0
-    X, y = counts(n, 200, 0.01)
+    X, y = counts(n // 4, 200, 0.01)
     yield "sparse X, continuous y", X, y, "auto"
     yield "sparse X, counts as y", X, rng.poisson(np.exp(0.3 * (X @ truth(200, 50)))), "auto"
 

@@ -12,6 +12,7 @@ import pytest
 from scipy import sparse
 
 import qtrend as qt
+from qtrend._lasso.rows import read_regression
 
 
 def problem(n, p, seed=0, used=3):
@@ -69,6 +70,48 @@ def test_coefficients_and_their_zeros_are_scikit_learns(n, p, tau):
     np.testing.assert_allclose(fit.coef, peer.coef_, atol=1e-8)
     np.testing.assert_array_equal(fit.coef == 0, abs(peer.coef_) < 1e-10)
     assert fit.intercept == pytest.approx(peer.intercept_)
+
+
+def mostly_zeros(rng, kind):
+    n, p = (60, 150) if kind == "wide" else (500, 60)
+    if kind == "groups":  # Each set of columns adds up to the intercept.
+        return np.eye(p)[(20 * (np.arange(3) + rng.random((n, 3)) ** 2)).astype(int)].sum(axis=1)
+    X = (rng.random((n, p)) < 0.05) * rng.integers(1, 4, (n, p)) * 1.0
+    return np.c_[X, X[:, 0], X[:, 1] - X[:, 2], np.zeros(n)]
+
+
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("options", [{"lam": 0}, {"lam": 1.5}, {"bound": 4}])
+@pytest.mark.parametrize("is_tied", [False, True])
+@pytest.mark.parametrize("kind", ["tall", "wide", "groups"])
+def test_the_sparse_method_agrees_with_highs(rng, kind, is_tied, options):
+    X = mostly_zeros(rng, kind)
+    y = X[:, :8] @ np.resize([2.0, -1.0], 8) + rng.standard_t(2, len(X))
+    y, weights = (np.maximum(y.round(), 0), None) if is_tied else (y, rng.uniform(0.1, 3, len(y)))
+    fit = qt.lasso(sparse.csr_array(X), y, tau=0.6, weights=weights, **options)
+    assert_optimal(X, y, fit, weights)
+
+
+@pytest.mark.parametrize("lam", [0, 30])
+def test_a_start_from_a_sample_that_misses_a_column(monkeypatch, lam):
+    monkeypatch.setattr("qtrend._lasso.solvers.sifting._SAMPLE_PER_COLUMN", 1)
+    X, y = problem(6000, 6)
+    X[3:, 5], y[:3] = 0, 1000
+    assert_optimal(X, y, qt.lasso(X, y, tau=0.8, lam=lam))
+
+
+def test_rows_whose_hashes_differ_only_in_the_last_bits(monkeypatch, rng):
+    X, y = rng.integers(0, 5, (300, 1)), rng.integers(0, 4, 300)
+    monkeypatch.setattr("qtrend._lasso.rows.row_hashes", lambda X: X[:, 0].astype(np.uint64))
+    rows, chosen = read_regression(X, y, None, True)[2:4]
+    distinct, counts = np.unique(np.c_[X, y], axis=0, return_counts=True)
+    np.testing.assert_array_equal(np.c_[X[chosen], rows.y, rows.weight], np.c_[distinct, counts])
+
+
+def test_a_bound_when_a_light_row_carries_all_the_loss():
+    X, y, weights = np.array([[0.0], [1.0], [0.0]]), np.array([0.0, -2.0, 0.0]), [900, 0.01, 500]
+    fit = qt.lasso(X, y, tau=0.999, weights=weights, bound=1)
+    assert (fit.coef[0], fit.loss) == pytest.approx((-1, 1e-5))
 
 
 def test_the_multiplier_of_a_bound_gives_the_same_optimum():

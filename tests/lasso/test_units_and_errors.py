@@ -36,14 +36,21 @@ def test_standardizing_is_dividing_by_weighted_deviations(data, rng, store, amou
     assert_allclose(fit.coef * deviations, by_hand.coef, atol=1e-8)
 
 
-def test_the_default_is_near_the_best_lam(rng):
-    truth, ratios = np.r_[1, -1, 1, -1, 1, np.zeros(15)], []
+@pytest.mark.parametrize(("n", "p", "correlation"), [(100, 20, 0.0), (200, 300, 0.5)])
+def test_the_default_is_near_the_best_lam(rng, n, p, correlation):
+    truth, ratios, false = np.r_[1, -1, 1, -1, 1, np.zeros(p - 5)], [], []
     for _ in range(8):
-        X = rng.normal(size=(100, 20))
-        y = X @ truth + rng.standard_t(3, 100)
-        best = np.linalg.norm(qt.lasso_path(X, y).coef - truth, axis=1).min()
-        ratios.append(np.linalg.norm(qt.lasso(X, y).coef - truth) / best)
+        X = rng.normal(size=(n, p)) * (1 - correlation) ** 0.5
+        X += rng.normal(size=(n, 1)) * correlation**0.5
+        y = X @ truth + rng.standard_t(3, n)
+        path = qt.lasso_path(X, y, lams=np.geomspace(0.2 * n, 0.01 * n, 20))
+        coef = qt.lasso(X, y).coef
+        ratios.append(
+            np.linalg.norm(coef - truth) / np.linalg.norm(path.coef - truth, axis=1).min()
+        )
+        false.append(np.count_nonzero(coef[5:]))
     assert np.mean(ratios) < 1.5
+    assert np.mean(false) < 10
 
 
 def test_errors_are_those_of_quantreg():

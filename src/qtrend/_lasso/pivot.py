@@ -138,8 +138,8 @@ def _toss(coins: tuple[Generator, Generator], weight: Floats, is_counted: bool, 
 
     Each kind of toss has its own generator, so that the size of a block does not matter.
     """
-    heads = coins[0].random((len(weight), _DRAWS), np.float32)
-    np.less(heads, tau, out=heads)
+    bits = coins[0].bit_generator.random_raw((len(weight), _DRAWS // 2)).view(np.uint32)
+    heads = (bits <= int(tau * (2**32 - 1))).astype(np.float32)
     if is_counted:
         repeated = (weight > 1.0).nonzero()[0]
         counts = weight[repeated, None]

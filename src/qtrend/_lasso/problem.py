@@ -31,6 +31,8 @@ class Plane(Solution):
     """To start another solve from."""
     dithered: Vertex | None = None
     """The same for the dithered problem, if that was solved first."""
+    program: Regression | None = None
+    """The one that this is the optimum of."""
 
 
 class _Measured(TypedDict):
@@ -97,7 +99,7 @@ class LinearProblem(Problem[Plane]):
         """From here up every coefficient is 0. If y is tied at its quantile, less may do."""
         count = self.design.count
         lams = np.abs(self._flat_start(tau)[1][1][:count] / self._unit_prices[:count])
-        return lams.item(lams.argmax())
+        return float(lams[lams.argmax()])
 
     def guess_lam(self, tau: float, bound: float) -> float:
         return self.largest_lam(tau) / 2.0
@@ -105,6 +107,8 @@ class LinearProblem(Problem[Plane]):
     def solve(
         self, tau: float, lam: float, start: Plane | None = None, approximate: bool = False
     ) -> Plane:
+        if start and start.program is self._program and (start.tau, start.lam) == (tau, lam):
+            return start
         largest = self.largest_lam(tau)
         prices = min(lam, largest) * self._unit_prices
         is_warm = start is not None and start.roughness > 0.0 and lam < largest
@@ -116,8 +120,7 @@ class LinearProblem(Problem[Plane]):
             untied = Sifting(self._dithered, tau, prices)
             found = untied.solve(near) if near else untied.solve(*self._dithered.flat_start(tau))
             near, steps = found.vertex, found.steps
-            if start is None or (start.tau, start.lam) != (tau, lam) or vertex is None:
-                vertex = self._program.shifted(near, -_DITHER * self.local_scale)
+            vertex = self._program.shifted(near, -_DITHER * self.local_scale)
         sifting = Sifting(self._program, tau, prices)
         outcome = sifting.solve(vertex) if vertex else sifting.solve(*self._flat_start(tau))
         if not outcome.is_optimal:
@@ -138,6 +141,7 @@ class LinearProblem(Problem[Plane]):
             steps=steps + outcome.steps,
             vertex=vertex,
             dithered=near,
+            program=self._program,
         )
 
     def fitted(self, solution: Plane) -> Floats:

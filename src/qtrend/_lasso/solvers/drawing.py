@@ -1,5 +1,7 @@
 """The rows of a round: all those close to the plane, and ever fewer of those further off."""
 
+from typing import Any
+
 import numpy as np
 
 from qtrend._core.arrays import Floats
@@ -21,7 +23,7 @@ def draw_rows(
 
 
 @inlined
-def _bin(distance: float) -> np.uint64:
+def _bin(distance: float) -> Any:
     return np.float64(distance).view(np.uint64) >> np.uint64(_SHIFT)
 
 

@@ -69,9 +69,9 @@ class Regression:
     @cached_property
     def thinned(self) -> "Regression":
         """A sample of the rows that stands for them all."""
-        rows, y, weight = (each[::THINNING].copy() for each in (self.rows, self.y, self.weight))
-        weight *= self.total_weight / weight.sum()
-        return Regression(self.design.only(rows), np.arange(len(y)), y, weight)
+        y, weight = self.y[::THINNING].copy(), self.weight[::THINNING]
+        weight = weight * (self.total_weight / weight.sum())
+        return Regression(self.design.only(self.rows[::THINNING]), np.arange(len(y)), y, weight)
 
     @cached_property
     def _whole_leverage(self) -> Floats:

@@ -3,7 +3,8 @@
 The columns of a round are those in use and those whose price is nearest to being paid. If there are
 many more rows, Newton steps first find a plane near the optimum. The round then takes the rows
 close to it, and ever fewer of those further off, each standing in for its neighbours; the rest pull
-with a constant force. That model is exact as long as only close rows change sides.
+with a constant force. That model is exact as long as only close rows change sides. A very tall
+regression takes its first steps on a sample.
 """
 
 import math
@@ -11,7 +12,7 @@ import math
 import numpy as np
 
 from qtrend._core import progress
-from qtrend._core.arrays import Floats, Ints
+from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.compiled import bare_kernel
 from qtrend._core.tolerance import RELATIVE_GAP
 from qtrend._lasso.solvers.drawing import draw_rows
@@ -32,8 +33,8 @@ _SAMPLE_PER_COLUMN = 100
 """With this many rows for each column, a sample's plane is a good start."""
 _CLOSE_ENTRIES = 60.0
 """For each sparse column. One that meets few of a round's rows can run away."""
-_LOOSE = 1.5
-"""With at most this many entries in a row, an edge moves few rows, and a round takes them all."""
+_MOST_KEPT = 4
+"""In close rows. If more than that change sides, the plane is still on its way."""
 _SAFE_PIVOT = 1e-7
 """Newton's steps use all of a set of dependent columns, and a vertex must leave one out."""
 _JITTER = 1e-10
@@ -46,6 +47,8 @@ class Sifting:
         self._program, self._design, self._tau, self._prices = program, program.design, tau, prices
         # A dual on the rows left out of a round, and its product with each column.
         self._outside, self._pull = np.zeros(len(program.y)), np.zeros(len(prices))
+        self._was_above: Flags | None = None
+        self._kept = np.zeros(0, np.int64)
         self._effort, self._tie, self._has_outside = 1.0, 0.0, False
 
     def solve(self, vertex: Vertex, known: tuple[Floats, Floats] | None = None) -> Outcome:
@@ -170,13 +173,22 @@ class Sifting:
         """How many rows count as close to the plane; 0 if a round may as well take every row."""
         total, each = len(self._outside), _CLOSE_PER_COLUMN
         if self._design.is_mostly_zeros:
-            if (entries := self._design.entries_per_row(columns)) <= _LOOSE:
-                return 0
-            each = min(max(each, _CLOSE_ENTRIES / entries), 5.0 * each)
+            each = max(each, _CLOSE_ENTRIES / max(self._design.entries_per_row(columns), 3.0))
         affordable = total / _PASS_PER_STEP / (len(columns) + 4)
         close = max(each * len(columns), 1.5 * math.sqrt(total), _FEW_ROWS, affordable)
         close = int(self._effort * close)
         return close if total > 1.6 * close and total * len(columns) > _SMALL_TABLE else 0
+
+    def _restless(self, point: Point, close: int) -> Ints:
+        """The rows that changed sides between rounds. Without them, a column with few close rows
+        would swing to and fro."""
+        is_above = point.residuals > 0.0
+        if self._was_above is not None:
+            crossed = (is_above != self._was_above).nonzero()[0]
+            if len(crossed) <= _MOST_KEPT * close:
+                self._kept = np.append(self._kept, crossed)
+        self._was_above = is_above
+        return self._kept
 
     def _round(self, point: Point, columns: Ints) -> tuple[Vertex, Floats, Floats, int]:
         """The optimum of the model, its dual, the products with that, and the steps taken."""
@@ -184,7 +196,7 @@ class Sifting:
         if close := self._close_rows(columns):
             leverage = program.leverage(columns)
             stretch = draw_rows(point.residuals, leverage, program.weight, close, self._tie)
-            stretch[point.rows] = 1.0
+            stretch[point.rows] = stretch[self._restless(point, close)] = 1.0
             rows = (stretch > 0.0).nonzero()[0]
             stretch, dual = stretch[rows], self._slopes(point.residuals)
             dual[rows] = 0.0

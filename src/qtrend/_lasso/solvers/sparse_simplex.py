@@ -40,6 +40,11 @@ class SparseSimplex(Simplex):
         self._block, self._hinges, self._pull, self._count = block, hinges, pull, 0
         self._rows = sparse.vstack([sparse.eye_array(m, format="csr"), -block], format="csr")
         self._columns = self._rows.tocsc()
+        # One type of index, whichever SciPy chose, so that the kernels are compiled once.
+        self._compressed: list[Compressed] = [
+            (A.indptr.astype(np.int64), A.indices.astype(np.int32, copy=False), A.data)
+            for A in (self._rows, self._columns)
+        ]
         room = min(m, n) + 1
         lists = np.zeros(room, np.int64), np.zeros(room, np.int64), np.full(m, -1)
         # A spare column serves `_exchange`. Lines a power of 2 apart would share cache sets.
@@ -47,7 +52,7 @@ class SparseSimplex(Simplex):
         self._by_column, self._by_place = np.zeros((4, m)), np.zeros((4, room))
         self._by_column[_NORM] = np.bincount(self._rows.indices, self._rows.data**2, m)
         self._scratch, self._moved = np.zeros((5, m + n + 1)), np.zeros(m + n + 1, np.int64)
-        self._step_cost = 10 * (self._rows.nnz + m + n) + room * room
+        self._step_cost = self._rows.nnz + m + n + room * room
 
     def start_near(self, columns: Ints, rows: Ints, least: float) -> None:
         m, values = len(self._pull), self._hinges[VALUE]
@@ -70,7 +75,7 @@ class SparseSimplex(Simplex):
         slopes = self._hinges[SLOPE]
         self._by_column[_GRADIENT] = self._columns.T @ slopes - self._pull
         rounding = ROUNDING * math.sqrt(np.einsum("i,i", slopes, slopes))
-        rows, columns = ((A.indptr, A.indices, A.data) for A in (self._rows, self._columns))
+        rows, columns = self._compressed
         edges, work = (self._by_column, self._by_place), (self._scratch, self._moved)
         steps, self._count = _descend(
             rows, columns, self._basis, self._count, self._hinges, edges, work, rounding, most
