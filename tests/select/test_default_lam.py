@@ -1,6 +1,7 @@
 """The kinds of data on which a default can go badly wrong."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import assert_certified, wave
@@ -218,7 +219,7 @@ def test_a_clean_curve_at_a_few_uneven_x_is_followed(rng):
 @pytest.mark.parametrize(("length", "share"), [(4, 0.9), (5, 0.8), (7, 0.7), (9.4, 0.7), (12, 0.5)])
 def test_the_shortest_cycles_are_followed_as_well_as_any_lam_can(rng, n, length, share):
     cycle = np.sqrt(2 * share / (1 - share)) * np.sin(2 * np.pi * np.arange(n) / length + 1)
-    assert regret(np.arange(n) / 50 + cycle, rng.normal(size=(3, n))) < 1.4
+    assert regret(2 * np.arange(n) / n + cycle, rng.normal(size=(3, n))) < 1.4
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.6, 0.9])
@@ -242,3 +243,23 @@ def test_a_very_long_series_gets_the_lam_of_its_parts(rng, waves):
     others = qt.trend_path(y, order=1, lams=[fit.lam / 2, fit.lam * 2])
     assert np.std(fit.fitted - truth) < 1.05 * min(np.std(each.fitted - truth) for each in others)
     assert fit.selection.freedom.min() < len(fit.knots) < fit.selection.freedom.max()
+
+
+def test_a_quarterly_cycle_does_not_hide_a_larger_trend(rng):
+    trend = np.linspace(0, 7, 108) ** 2
+    fit = qt.trend_filter(trend + np.tile([6, 0, -6, 0], 27) + rng.normal(size=108))
+    assert np.std(fit.fitted - trend) < 1.5
+
+
+def test_short_amplifications_at_uneven_x_are_followed(data_file):
+    table = pd.read_csv(data_file("cgh_gbm29.csv"))
+    fit = qt.trend_filter(table["GBM29"], x=table["POS.start"])
+    assert np.median(fit.fitted[table["GBM29"] > 4]) > 3.5
+
+
+def test_levels_keep_apart_where_the_data_thin_out(rng):
+    for x in rng.beta(1, 3, size=(20, 300)):
+        y = np.sin(4 * x) + 0.4 * rng.normal(size=300)
+        assert (
+            np.diff(qt.trend_filter(y, x=x, tau=[0.05, 0.25, 0.5, 0.75, 0.95]).fitted).min() > 1e-9
+        )

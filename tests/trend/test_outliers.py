@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import qtrend as qt
+from qtrend._trend.spikes import _narrow
 
 T = np.arange(1000)
 BANDS = [[0.25, 0.75], [0.05, 0.95], [0.01, 0.99]]
@@ -131,3 +132,16 @@ def test_new_points_are_not_judged_by_a_band_that_a_spike_pried_open(rng, tmp_pa
     for model in fits, qt.load(tmp_path / "model.json"):
         assert model.outliers(y=30, x=x).all()
         assert not model.outliers(y=1, x=x).any()
+
+
+def test_a_spike_in_a_short_series_does_not_inflate_the_noise_that_judges_it(rng):
+    ys, places = rng.normal(size=(100, 20)), rng.integers(20, size=100)
+    ys[np.arange(100), places] += 12
+    assert sum(flagged(y) == [place] for y, place in zip(ys, places, strict=True)) >= 98
+
+
+def test_the_neighbours_running_median_is_that_of_seven_rows(rng):
+    y = rng.normal(size=500)
+    bounds = np.empty((2, 500))
+    _narrow(y, np.zeros(500), 0.0, np.outer([-1, 1], np.full(500, np.inf)), bounds)
+    assert_array_equal(bounds[0, 3:-3], pd.Series(y).rolling(7).median()[6:])

@@ -25,6 +25,9 @@ _BAND, _MOST_BANDS = 24, 16
 """The least number of frequencies for a median, and enough bands to follow correlated noise."""
 _STANDS_OUT = 2.8
 """Times the median amplitude. Noise gets 3% of its variance past this."""
+_JAGGED = 4.5
+"""Shorter waves can be followed only by passing through every row, which leaves no trend to see. So
+they count only if they are most of the series."""
 
 
 def period(residuals: Floats) -> float:
@@ -74,11 +77,15 @@ def _recurs(correlations: Floats, count: int) -> bool:
     return bool(highest > _ERRORS * math.sqrt(squares / count))  # Bartlett's standard error.
 
 
-def cycle_in(residuals: Floats) -> Floats:
-    """The frequencies that stand far above their neighbours, which takes in a cycle's harmonics."""
-    reach = 2.0 * np.quantile(np.abs(residuals), 0.95)
+def cycle_in(residuals: Floats, variance: float) -> Floats:
+    """The waves that stand far above their neighbours, in a series of this whole `variance`."""
+    count, reach = len(residuals), 2.0 * np.quantile(np.abs(residuals), 0.95)
     waves = np.fft.rfft(residuals.clip(-reach, reach))
     sizes = np.abs(waves)
     bands = np.array_split(sizes, min(max(len(sizes) // _BAND, 1), _MOST_BANDS))
     usual = np.concatenate([np.full(len(band), np.median(band)) for band in bands])
-    return np.fft.irfft(waves * (sizes > _STANDS_OUT * usual), len(residuals))
+    waves *= sizes > _STANDS_OUT * usual
+    fastest = waves[math.ceil(count / _JAGGED) :]
+    if 2.0 * np.square(np.abs(fastest) / count).sum() < variance / 2.0:
+        fastest[:] = 0.0
+    return np.fft.irfft(waves, count)

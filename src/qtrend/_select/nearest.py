@@ -44,7 +44,9 @@ def near_cycle(pilot: Pilot[AnySolution]) -> Criterion[AnySolution]:
     while point > 0 and median.freedom(point) > cycles / 2.0:
         point -= 1
     fitted = pilot.fitted(point)
-    cycle = cycle_in(pilot.noise.residuals(fitted))
+    residuals = pilot.noise.residuals(fitted)
+    reach = np.quantile(np.abs(residuals), 0.95)
+    cycle = cycle_in(residuals, float(fitted.var() + residuals.clip(-reach, reach).var()))
     centre = fitted + (cycle[pilot.problem.rows.site] if pilot.noise.is_clock else cycle)
     return _distance(pilot, pilot.likeliest, centre, np.ones(1), pilot.period)
 

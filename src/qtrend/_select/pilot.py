@@ -95,12 +95,17 @@ class Pilot(Generic[AnySolution]):
     def unbiased(self) -> tuple[int, float]:
         """The first point from the likeliest that leaves only noise, and that noise's inflation."""
         median, noise, likeliest = self.median, self.noise, self.likeliest
-        for point in median.points[median.points.index(likeliest) :]:
-            runs, count = median.inflation(point), noise.count
+        closer = median.points[median.points.index(likeliest) :]
+        # To AR(1) noise a plateau is two surprises, and far cheaper than its four knots.
+        roomy = (point for point in closer if median.freedom(point) < noise.length / _SEGMENT_PARTS)
+        first = next((p for p in roomy if not noise.has_plateaus(self.fitted(p))), likeliest)
+        for point in closer[closer.index(first) :]:
+            inflation = min(median.inflation(point), noise.most_inflation)
+            runs, count = inflation, noise.count
             if noise.is_clock:
                 runs, count = noise.inflation_between(self.fitted(point)), noise.length
             if runs <= max(count / median.freedom(point) / _SEGMENT_PARTS, WHITE):
-                return point, min(median.inflation(point), noise.most_inflation)
+                return point, inflation
         self.scan.most_freedom = math.inf  # No noise shows in any fit: the data are the curve.
         return median.last, 1.0
 

@@ -96,7 +96,7 @@ def likeliest_centre(x: Floats, pilot: Floats, residuals: Floats) -> tuple[Float
     noise = (smoother := _smoother(x.tobytes())).noise(tamed)
     if cycle := period(noise):
         # The trend may have taken a part of it, so its size comes from the series' own steps.
-        steps = np.diff(wave := cycle_in(noise))
+        steps = np.diff(wave := cycle_in(noise, float(tamed.var())))
         noise = smoother.noise(tamed - wave * (np.diff(tamed) @ steps) / (steps @ steps or 1.0))
     steps = np.diff(noise)
     if np.abs(steps).max() > _JUMP * math.sqrt(steps @ steps / len(steps)):

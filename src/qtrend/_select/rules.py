@@ -13,6 +13,7 @@ import numpy as np
 from qtrend._core.problem import AnySolution, Problem
 from qtrend._core.selection import Selection
 from qtrend._select import layout
+from qtrend._select.apart import keep_apart
 from qtrend._select.folds import Folds, interleaved_folds
 from qtrend._select.nearest import near_cycle, near_posterior
 from qtrend._select.noise import Noise
@@ -47,13 +48,11 @@ def choose_lams(
         scan.fill(criterion.best())
     points, factors = scan.points[::-1], np.array([level_factor(tau) for tau in levels])
     best = criterion.centre() if rule == "auto" else criterion.best()
-    lams = scan.lam(best) * factors
-    chosen = float(lams.max())
-    for k, own in enumerate(criterion.levels if rule == "auto" else ()):
-        # The middle may ask for detail that an outer level has too few rows beyond it to bear.
-        # Its own choice is the noisier, so it goes half way.
-        if not math.isclose(factors[k], factors.max()):
-            lams[k] = scan.lam((min(own.centre(), best) + best) / 2.0) * factors[k]
+    each = [best] * len(levels)
+    if rule == "auto" and len(criterion.levels) > 1:
+        each = _own_points(upright, levels, criterion.levels, best)
+    lams = np.array([scan.lam(point) for point in each]) * factors
+    chosen = float(lams[factors.argmax()])
     tried = np.array([scan.lam(point) for point in points]) * factors.max()
     costs = np.array([cost(point) for point in points])
     freedom = np.array([scan.freedom(point) for point in points]) / criterion.share
@@ -62,6 +61,28 @@ def choose_lams(
     if upright is problem:
         return Choice(lams.tolist(), selection, starts)
     return Choice(lams[::-1].tolist(), selection, starts[::-1], upright)
+
+
+def _own_points(
+    problem: Problem[AnySolution],
+    taus: Sequence[float],
+    criteria: Sequence[Criterion[AnySolution]],
+    shared: float,
+) -> list[float]:
+    """The middle may ask for detail that an outer level has too few rows beyond it to bear.
+
+    The level's own choice is the noisier, so it goes half way.
+    """
+    middle = max(map(level_factor, taus))
+    points = [
+        shared
+        if math.isclose(level_factor(tau), middle)
+        else (min(own.centre(), shared) + shared) / 2.0
+        for tau, own in zip(taus, criteria, strict=True)
+    ]
+    if isinstance(problem, layout.Curve) and len(problem.x) > 2:
+        return keep_apart(problem, problem.x, taus, criteria, points)
+    return points
 
 
 def _auto(problem: Problem[AnySolution], taus: Sequence[float]) -> Criterion[AnySolution]:
@@ -113,9 +134,12 @@ def _series(pilot: Pilot[AnySolution]) -> Criterion[AnySolution]:
     criterion = penalised_loss(pilot)
     if not pilot.period:
         return criterion
-    # Its own choice, before the other adds points. Peaks may need more detail than the cycle does.
-    best, cyclic = criterion.best(), near_cycle(pilot)
-    return cyclic if cyclic.best() > best else criterion
+    scan, best = pilot.scan, criterion.best()
+    guards = scan.last, scan.most_freedom
+    if (cyclic := near_cycle(pilot)).best() > best:
+        return cyclic
+    scan.last, scan.most_freedom = guards  # Peaks can need more detail than the cycle does.
+    return criterion
 
 
 def _held_out_loss(

@@ -1,11 +1,12 @@
 """Tukey's fences around a band of quantile curves, mended where outliers pried it open."""
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
-from qtrend._core.arrays import EPSILON, Flags, Floats
+from qtrend._core.arrays import EPSILON, Flags, Floats, Ints
 from qtrend._core.band import usual_fence
 from qtrend._select.noise import resolution
 from qtrend._trend.curves import Curves, pose
@@ -24,6 +25,8 @@ _ABOUT_NEIGHBOURS = 1.25
 """A margin for the error of a local scale. Independent noise seldom makes the band that wide."""
 _GLARING, _FEW = 4.0, 3
 """Rows this many times as far out as need be are left out even inside the band, if they are few."""
+_HELD = 6
+"""With this many rows beyond a curve on either side, leaving out a few would hardly move it."""
 _MOST_ROUNDS, _SAMPLE = 6, 20_000
 _ROUNDING = 1024.0 * EPSILON
 _MOST_KEPT = 128
@@ -33,20 +36,26 @@ _MOST_KEPT = 128
 def flag_rows(curves: Curves, fence: float | None) -> Flags:
     """For each of the caller's rows, whether it is an outlier."""
     series, band = curves.series, _Band(curves)
-    edges = curves.at_rows([0, len(curves.trends) - 1])
-    low, high = edges.min(axis=1), edges.max(axis=1)
-    site = np.minimum(series.x.searchsorted(series.positions), len(series.x) - 1)
-    is_mended = band.is_mended[site]
-    for edge, mended in zip((low, high), band.edges, strict=True):
-        edge[is_mended] = np.interp(series.positions[is_mended], series.x, mended)
+    low, high = _ordered(*curves.at_rows([0, len(curves.trends) - 1]).T)
+    if band.is_mended.any():
+        is_mended = band.is_mended[_sites(series.x, series.positions)]
+        for edge, mended in zip((low, high), band.edges, strict=True):
+            edge[is_mended] = np.interp(series.positions[is_mended], series.x, mended)
+    outside = np.flatnonzero((series.y < low) | (series.y > high))
+    site = _sites(series.x, series.positions[outside])
     freedom = (curves.trends[0].freedom + curves.trends[-1].freedom) / len(series.rows.y)
     share = np.interp(freedom, [0.0, _OVERFIT], [_PINCHED, _PREDICTED])
-    least = band.least(np.where(band.is_mended, _PREDICTED, float(share)))[site]
+    least = band.least(np.where(band.is_mended[site], _PREDICTED, float(share)), site)
     fence = band.usual if fence is None else fence
-    flags = _beyond(series.y, low, high, least, fence)
+    flags = np.zeros(len(low), np.bool_)
+    flags[outside] = _beyond(series.y[outside], low[outside], high[outside], least, fence)
     is_spike = band.spikes(fence)
     into = series.merged_into
     return flags | (is_spike if into is None else is_spike[into] & (into >= 0))
+
+
+def _sites(x: Floats, positions: Floats) -> Ints:
+    return np.minimum(x.searchsorted(positions), len(x) - 1)
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ class Fences:
     def of(cls, curves: Curves) -> "Fences":
         x, band = curves.series.x, _Band(curves)
         kept = np.unique(np.linspace(0, len(x) - 1, _MOST_KEPT).astype(np.int64))
-        return cls(band.usual, x[kept], band.least(_PREDICTED)[kept], band.stretches())
+        return cls(band.usual, x[kept], band.least(_PREDICTED, kept), band.stretches())
 
     def flag(self, positions: Floats, y: Floats, band: Floats, fence: float | None) -> Flags:
         """`band` holds the lowest and the highest curve at `positions`, on a last axis."""
@@ -93,7 +102,10 @@ def _beyond(y: Floats, low: Floats, high: Floats, least: Floats, fence: float) -
 
 
 def _ordered(first: Floats, second: Floats) -> Floats:
-    return np.array([np.minimum(first, second), np.maximum(first, second)])
+    pair = np.empty((2, len(first)))
+    np.minimum(first, second, out=pair[0])
+    np.maximum(first, second, out=pair[1])
+    return pair
 
 
 class _Band:
@@ -106,17 +118,21 @@ class _Band:
         self.edges = _ordered(low.values, high.values)
         self.is_mended = np.zeros(len(low.values), np.bool_)
 
-        self._rounding = _ROUNDING * float(np.quantile(np.abs(self.edges), 0.75))
+        every = slice(None, None, len(low.values) // _SAMPLE + 1)
+        self._rounding = _ROUNDING * float(np.quantile(np.abs(self.edges[:, every]), 0.75))
         self._step = max(resolution(self._series.rows.y), self._rounding)
         self._neighbours = Neighbours.of(self._series, self._step)
+        y, site = self._series.rows.y, self._series.rows.site
+        near = self._neighbours
+        self._standing = np.flatnonzero((y < near.low[site]) | (y > near.high[site]))
         self._scores = NormalDist().inv_cdf(high.tau) - NormalDist().inv_cdf(low.tau)
         self._leave_out_spikes()
-        self._narrow, wide = np.quantile(self.edges[1] - self.edges[0], [0.1, 0.95])
+        self._narrow, wide = np.quantile(np.ptp(self.edges[:, every], axis=0), [0.1, 0.95])
         self._bridge(wide)
 
-    def least(self, share: Floats | float) -> Floats:
-        """The least width at each site. Curves can touch, as they do at a small lam."""
-        return np.maximum(self._noise_width(share), self._narrow)
+    def least(self, share: Floats | float, sites: Ints) -> Floats:
+        """The least width at these sites. Curves can touch, as they do at a small lam."""
+        return np.maximum(self._noise_width(share, sites), self._narrow)
 
     def spikes(self, fence: float) -> Flags:
         """For each fitted row, whether it is an outlier from a band that is too wide for it.
@@ -125,18 +141,19 @@ class _Band:
         is that of the rows about the line between their neighbours.
         """
         rows, near = self._series.rows, self._neighbours
-        scale = np.maximum(near.deviation, self._step or 1e-300)
-        every = slice(None, None, len(rows.y) // _SAMPLE + 1)
+        least, every = self._step or 1e-300, slice(None, None, len(rows.y) // _SAMPLE + 1)
+        site = rows.site[every]
         with np.errstate(over="ignore"):  # Among exact zeros there is no scale.
-            errors = (rows.y[every] - near.between[rows.site[every]]) / scale[rows.site[every]]
+            errors = (rows.y[every] - near.between[site]) / np.maximum(near.deviation[site], least)
         spread = np.ptp(np.quantile(errors.clip(-1e100, 1e100), [t.tau for t in self._outer]))
-        width = _ABOUT_NEIGHBOURS * max(spread, self._scores) * np.maximum(near.unrest, scale)
-        low, high = self.edges
-        is_loose = (high - low > width) & (np.bincount(rows.site) == 1)
-        floor = np.minimum(np.minimum(low, near.between) - fence * width, near.reached[0])
-        ceiling = np.maximum(np.maximum(high, near.between) + fence * width, near.reached[1])
-        is_beyond = (rows.y < floor[rows.site]) | (rows.y > ceiling[rows.site])
-        flags: Flags = is_beyond & is_loose[rows.site]
+        y, site = rows.y[self._standing], rows.site[self._standing]
+        width = _ABOUT_NEIGHBOURS * max(spread, self._scores) * np.maximum(near.unrest[site], least)
+        (low, high), between = self.edges[:, site], near.between[site]
+        is_alone = rows.site.searchsorted(site, "right") - rows.site.searchsorted(site) == 1
+        floor = np.minimum(np.minimum(low, between) - fence * width, near.reached[0, site])
+        ceiling = np.maximum(np.maximum(high, between) + fence * width, near.reached[1, site])
+        flags = np.zeros(len(rows.y), np.bool_)
+        flags[self._standing] = ((y < floor) | (y > ceiling)) & (high - low > width) & is_alone
         return flags
 
     def stretches(self) -> Floats:
@@ -161,30 +178,29 @@ class _Band:
         )
         return runs[np.sort(np.argsort(runs[:, 0] - runs[:, 1], kind="stable")[:_MOST_KEPT])]
 
-    def _noise_width(self, share: Floats | float) -> Floats:
-        return np.maximum(share * self._scores * self._neighbours.deviation, self._step)
+    def _noise_width(self, share: Floats | float, sites: Ints | slice = slice(None)) -> Floats:
+        return np.maximum(share * self._scores * self._neighbours.deviation[sites], self._step)
 
     def _leave_out_spikes(self) -> None:
         """Refit without the rows that stand out and that a curve has gone out to meet."""
         rows, near = self._series.rows, self._neighbours
+        y, site = rows.y[self._standing], rows.site[self._standing]
+        least, most = near.low[site], near.high[site]
         left_out = np.zeros((2, len(rows.y)), np.bool_)
-        where, site = np.ones(len(self.is_mended), np.bool_), rows.site
+        where = np.ones(len(self.is_mended), np.bool_)
         # A curve that meets one spike can pass just outside another.
-        is_hidden = np.abs(2.0 * rows.y - (near.low + near.high)[site]) > (
-            _GLARING * (near.high - near.low)[site]
-        )
+        is_hidden = np.abs(2.0 * y - (least + most)) > _GLARING * (most - least)
         tail = min(self._outer[0].tau, 1.0 - self._outer[1].tau)
-        is_hidden &= is_hidden.sum() <= _FEW + tail * len(site)
-        slack = self._rounding + _ROUNDING * np.abs(rows.y)
+        is_hidden &= is_hidden.sum() <= _FEW + tail * len(rows.y)
+        slack = self._rounding + _ROUNDING * np.abs(y)
         for _ in range(_MOST_ROUNDS):
             low, high = self.edges
-            is_low = (rows.y <= low[site] + slack) | (is_hidden & (rows.y < near.low[site]))
-            is_high = (rows.y >= high[site] - slack) | (is_hidden & (rows.y > near.high[site]))
-            below = is_low & (where & (low < near.low))[site]
-            above = is_high & (where & (high > near.high))[site]
-            is_new = np.array([below, above]) & ~left_out
+            below = ((y <= low[site] + slack) | (is_hidden & (y < least))) & (low[site] < least)
+            above = ((y >= high[site] - slack) | (is_hidden & (y > most))) & (high[site] > most)
+            is_new = np.zeros_like(left_out)
+            is_new[:, self._standing] = where[site] & [below, above] & ~left_out[:, self._standing]
             left_out |= is_new
-            if not is_new.any() or left_out.any(axis=0).all():
+            if not self._may_pull(is_new, left_out) or left_out.any(axis=0).all():
                 return
             others = self._without(left_out)
             width = np.maximum(others[1] - others[0], self._noise_width(_PREDICTED))
@@ -192,6 +208,23 @@ class _Band:
             is_pulled, where = pull > _PULLED * width, pull > _FAR_PULLED * width
             self.edges[:, is_pulled] = others[:, is_pulled]
             self.is_mended |= is_pulled
+
+    def _may_pull(self, is_new: Flags, left_out: Flags) -> bool:
+        """False if around each new row its curve is level, and few others are left out."""
+        site, last = self._series.rows.site, len(self.is_mended) - 1
+        for side, (trend, edge) in enumerate(zip(self._outer, self.edges, strict=True)):
+            new, out = site[np.flatnonzero(is_new[side])], site[np.flatnonzero(left_out[side])]
+            reach = math.ceil(_HELD / min(trend.tau, 1.0 - trend.tau))
+            if not len(new):
+                continue
+            if 4 * reach > last:
+                return True
+            bulge = np.abs(edge[np.clip([new - reach, new + reach], 0, last)] - edge[new]).max(0)
+            crowd = out.searchsorted(new + reach) - out.searchsorted(new - reach)
+            width = self._scores * self._neighbours.deviation[new]
+            if (bulge > _PULLED * width).any() or crowd.max() > _HELD:
+                return True
+        return False
 
     def _without(self, left_out: Flags) -> Floats:
         """The edges at the same lams, without the rows left out below and above."""
@@ -213,13 +246,19 @@ class _Band:
         low[sites] = np.clip(near.reached[0, sites], low[around].min(axis=0), low[sites])
         high[sites] = np.clip(near.reached[1, sites], high[sites], high[around].max(axis=0))
         # Beyond the other rows, the last piece may be a poorer guide than its end.
-        ends = others[:, series.x.searchsorted(series.x.clip(problem.x[0], problem.x[-1]))]
-        return np.array([np.minimum(low, ends[0]), np.maximum(high, ends[1])])
+        beyond = np.flatnonzero((series.x < problem.x[0]) | (series.x > problem.x[-1]))
+        ends = others[:, series.x.searchsorted(series.x[beyond].clip(problem.x[0], problem.x[-1]))]
+        lack = np.maximum(self._noise_width(_PINCHED, beyond) - (ends[1] - ends[0]), 0.0) / 2.0
+        low[beyond] = np.minimum(low[beyond], ends[0] - lack)
+        high[beyond] = np.maximum(high[beyond], ends[1] + lack)
+        return others
 
     def _bridge(self, wide: float) -> None:
         """The curves also follow a burst of outliers. There, the band on either side counts."""
         widths = self.edges[1] - self.edges[0]
-        usual = np.maximum(self.least(_PREDICTED), wide)
+        if widths.max() <= _PRIED_OPEN * wide:
+            return
+        usual = np.maximum(self._noise_width(_PREDICTED), wide)
         calm, inside = np.flatnonzero(widths <= usual), np.flatnonzero(widths > _PRIED_OPEN * usual)
         after = calm.searchsorted(inside)
         length = np.bincount(after)[after]

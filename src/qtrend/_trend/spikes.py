@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from qtrend._core.arrays import Floats
+from qtrend._core.compiled import inlined, kernel
 from qtrend._core.series import Series
 from qtrend._select.local import local_mean
 
@@ -15,6 +15,8 @@ _TRIMMED_MEAN = 0.56
 """What `local_mean` makes of the sizes of standard normal noise."""
 _DEVIATIONS = 3.0
 """Well inside any default fence, so that every outlier stands out first."""
+_LONE = 4.5
+"""Times the median bend: three deviations of normal noise."""
 
 
 def _usual(sizes: Floats) -> Floats:
@@ -60,33 +62,91 @@ class Neighbours:
                 middle + reach,
             )
 
-        gaps, steps = np.diff(x), np.diff(y)
-        onward = y[1:-1] + steps[:-1] * (gaps[1:] / gaps[:-1])
-        backward = y[1:-1] - steps[1:] * (gaps[:-1] / gaps[1:])
-        inner = y[:-2] + (y[2:] - y[:-2]) * (gaps[:-1] / (gaps[:-1] + gaps[1:]))
-        between = np.concatenate([backward[:1], inner, onward[-1:]])
-        bends = np.pad(np.abs(y[1:-1] - inner), 1, "reflect")
+        between, bends = _between(x, y)
         deviation = _usual(bends) / np.sqrt(1.5)
+        stride = _usual(np.abs(np.diff(y))) / np.sqrt(2.0)
+        if len(x) < _BLOCKS[0] and bends.max() > _LONE * np.median(bends):
+            # A spike bends the series at three sites, too many of so few for trimming to remove.
+            deviation = np.minimum(deviation, _without_spike(x, y, int(bends[1:-1].argmax()) + 1))
+        reached, bounds, unrest = np.empty((2, len(x))), np.empty((2, len(x))), np.empty(len(x))
+        _reach(x, y, between, bends, deviation, least, reached, unrest)
+        _narrow(y, stride, least, reached, bounds)
+        return cls(between, reached, deviation, unrest, bounds[0], bounds[1])
+
+
+def _without_spike(x: Floats, y: Floats, bent: int) -> float:
+    """The deviation of the others. The spike is at the most `bent` site, or an end beside it."""
+    spikes = {bent} | ({0, len(x) - 1} & {bent - 1, bent + 1})
+    others = (_between(np.delete(x, spike), np.delete(y, spike))[1] for spike in spikes)
+    # With the spike gone there is nothing to trim, and so few sizes must all count.
+    return float(np.sqrt(np.square(min(others, key=np.sum)[1:-1]).mean() / 1.5))
+
+
+@inlined
+def _line(x: Floats, y: Floats, first: int, second: int, site: int) -> float:
+    return float(
+        y[first] + (y[second] - y[first]) * ((x[site] - x[first]) / (x[second] - x[first]))
+    )
+
+
+@kernel
+def _between(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The line between each site's neighbours, and how far the site is from it."""
+    last = len(x) - 1
+    between, bends = np.empty(last + 1), np.empty(last + 1)
+    for i in range(1, last):
+        between[i] = _line(x, y, i - 1, i + 1, i)
+        bends[i] = abs(y[i] - between[i])
+    between[0], between[last] = _line(x, y, 1, 2, 0), _line(x, y, last - 1, last - 2, last)
+    bends[0], bends[last] = bends[2], bends[last - 2]
+    return between, bends
+
+
+@kernel
+def _reach(
+    x: Floats,
+    y: Floats,
+    between: Floats,
+    bends: Floats,
+    deviation: Floats,
+    least: float,
+    reached: Floats,
+    unrest: Floats,
+) -> None:
+    """Fill `reached` and `unrest`."""
+    last = len(x) - 1
+    for i in range(last + 1):
         # On a curve, the bend two sites away is much like this one; beside a spike it is not.
-        apart = np.pad(bends, 2, "reflect")
-        unrest = np.maximum(deviation, np.minimum(apart[:-4], apart[4:]))
-
+        apart = min(bends[abs(i - 2)], bends[last - abs(last - i - 2)])
+        unrest[i] = max(deviation[i], apart)
+        low = high = between[i]
         # At a jump or a corner, the line from one side still predicts the row.
-        low, high = np.array([between, between])
-        for part, line in (slice(2, None), onward), (slice(-2), backward):
-            doubt = _DEVIATIONS * np.sqrt(2.0) * deviation[part]  # So much of its slope is noise.
-            flatter = y[1:-1].clip(line - doubt, line + doubt)
-            low[part] = np.minimum(low[part], np.minimum(line, flatter))
-            high[part] = np.maximum(high[part], np.maximum(line, flatter))
-        reach = _DEVIATIONS * unrest + least
-        low, high = low - reach, high + reach
-        reached = np.array([low, high])
+        for side in -1, 1:
+            if 0 <= i + 2 * side <= last:
+                line = _line(x, y, i + side, i + 2 * side, i)
+                doubt = _DEVIATIONS * 2.0**0.5 * deviation[i]  # So much of its slope is noise.
+                flatter = min(max(y[i + side], line - doubt), line + doubt)
+                low, high = min(low, line, flatter), max(high, line, flatter)
+        reach = _DEVIATIONS * unrest[i] + least
+        reached[0, i], reached[1, i] = low - reach, high + reach
 
-        # A running median is steadier in noise, and sees bursts. It lags on slopes and at the ends.
-        if len(x) > 6:
-            middle = np.sort(sliding_window_view(y, 7), axis=1)[:, 3]
-            stride = _usual(np.abs(steps))[2:-3] / np.sqrt(2.0)
-            reach = _DEVIATIONS * stride + least
-            low[3:-3] = np.maximum(low[3:-3], middle - reach)
-            high[3:-3] = np.minimum(high[3:-3], middle + reach)
-        return cls(between, reached, deviation, unrest, low, high)
+
+@inlined
+def _median_of_three(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
+
+
+@kernel
+def _narrow(y: Floats, stride: Floats, least: float, reached: Floats, bounds: Floats) -> None:
+    """A running median of 7 is steadier in noise, and sees bursts. It lags on slopes."""
+    for i in range(len(y)):
+        bounds[0, i], bounds[1, i] = reached[0, i], reached[1, i]
+    for i in range(3, len(y) - 3):
+        # Merge the sorted threes on either side as far as their middle pair.
+        a, b, c, d, e, f = y[i - 3], y[i - 2], y[i - 1], y[i + 1], y[i + 2], y[i + 3]
+        first = max(min(a, b, c), min(d, e, f)), min(max(a, b, c), max(d, e, f))
+        left, right = _median_of_three(a, b, c), _median_of_three(d, e, f)
+        lower, upper = max(min(first), min(left, right)), min(max(first), max(left, right))
+        middle, reach = _median_of_three(lower, upper, y[i]), _DEVIATIONS * stride[i - 1] + least
+        bounds[0, i] = max(bounds[0, i], middle - reach)
+        bounds[1, i] = min(bounds[1, i], middle + reach)
