@@ -27,23 +27,21 @@ UNSEEN_NOISES = [
 ]
 
 
-def ratio(draw, draws, tau, order):
+def ratio(draw, draws, tau, order, x=None, least=0.3):
     data = [draw(np.random.default_rng(SEED + k)) for k in range(draws)]
     n = len(data[0][0])
-    lams = np.geomspace(0.3, n**order / 10**order, 16 + 12 * order)
+    lams = np.geomspace(least, max(n**order / 10**order, n**order / 4 * (n < 500)), 16 + 12 * order)
+    options = {"x": x, "tau": tau, "order": order}
     fixed = [
-        [
-            np.mean((fit.fitted - truth) ** 2)
-            for fit in qt.trend_path(y, tau=tau, order=order, lams=lams)
-        ]
+        [np.mean((fit.fitted - truth) ** 2) for fit in qt.trend_path(y, lams=lams, **options)]
         for y, truth in data
     ]
-    chosen = [np.mean((qt.trend_filter(y, tau=tau, order=order).fitted - q) ** 2) for y, q in data]
+    chosen = [np.mean((qt.trend_filter(y, **options).fitted - q) ** 2) for y, q in data]
     return np.mean(chosen) / np.mean(fixed, axis=0).min()
 
 
 def table(corner, columns, rows):
-    """`rows` maps a label to one (draw, draws, tau, order) for each column."""
+    """`rows` maps a label to the arguments of `ratio` for each column."""
     header(corner, *columns)
     results = []
     for label, cells in rows.items():
@@ -70,7 +68,7 @@ def scenarios(largest):
     table("Scenario", [f"order {order}, n = {n:,}" for order, n, _ in settings], rows)
 
 
-def _with_noise(signal, noise, tau, memory=0.0, n=2000):
+def _with_noise(signal, noise, tau, memory=0.0, n=2000, draws=20):
     """Noise with this marginal law, and the dependence of a Gaussian AR(1)."""
 
     def draw(rng):
@@ -78,7 +76,7 @@ def _with_noise(signal, noise, tau, memory=0.0, n=2000):
         centre = signal(np.arange(1, n + 1) / n)
         return centre + noise.ppf(stats.norm.cdf(normal)), centre + noise.ppf(tau)
 
-    return draw, 20, tau, 2
+    return draw, draws, tau, 2
 
 
 def correlated(_largest):
@@ -103,4 +101,41 @@ def unseen(_largest):
     table("Signal", [f"{name}, τ = {tau}, φ = {phi}" for name, _, tau, phi in settings], rows)
 
 
-SECTIONS = scenarios, correlated, unseen
+def short(_largest):
+    signals = {
+        "line": lambda t: t,
+        "wave": lambda t: 2 * np.sin(6 * t),
+        "bump": lambda t: 4 * np.exp(-(((t - 0.4) / 0.1) ** 2)),
+    }
+    sizes = 20, 40, 80, 160
+    rows = {
+        f"{label}, φ = {phi}": [_with_noise(signal, stats.norm, 0.5, phi, n, 40) for n in sizes]
+        for label, signal in signals.items()
+        for phi in (0.0, 0.6)
+    }
+    table("Signal", [f"n = {n}" for n in sizes], rows)
+
+
+def cycles(_largest):
+    def cell(period, share, n):
+        height = np.sqrt(2 * share / (1 - share))
+        signal = lambda t: height * np.sin(2 * np.pi * t * n / period)  # noqa: E731
+        return *_with_noise(signal, stats.norm, 0.5, 0.0, n, 5), None, 0.1
+
+    settings = [(share, n) for n in (120, 600) for share in (0.3, 0.5, 0.7, 0.9)]
+    rows = {period: [cell(period, *each) for each in settings] for period in (4, 5, 7, 12, 24)}
+    table("Period", [f"{share:.0%}, n = {n}" for share, n in settings], rows)
+
+
+def clocks(_largest):
+    def cell(ticks, rows, memory):
+        x = np.arange(ticks * rows) // rows
+        signal = lambda _: 2 * np.sin(6 * x / ticks)  # noqa: E731
+        return *_with_noise(signal, stats.norm, 0.5, memory, len(x), 10), x
+
+    memories, layouts = (0.0, 0.5, 0.8), [(40, 25), (100, 3), (100, 20), (200, 10), (400, 5)]
+    rows = {f"{a} × {b}": [cell(a, b, memory) for memory in memories] for a, b in layouts}
+    table("Ticks × rows", [f"φ = {memory}" for memory in memories], rows)
+
+
+SECTIONS = scenarios, correlated, unseen, short, cycles, clocks

@@ -86,3 +86,9 @@ def test_the_default_path_runs_from_one_polynomial_to_near_interpolation(order, 
     assert knots[6] > 0
     assert knots[-1] > 200
     assert (np.diff([fit.loss for fit in path]) <= 1e-9).all()
+
+
+def test_the_search_for_lam_ends_where_a_shape_that_the_data_defy_holds_the_fit(rng):
+    fit = qt.trend_filter(rng.standard_t(3, 3000) - np.arange(3000) / 300, monotone="increasing")
+    assert np.ptp(fit.fitted) < 1e-9
+    assert fit.selection.lams.min() > 20

@@ -28,7 +28,8 @@ class Selection:
     lam
         The choice, on the scale of `lams`.
     measure
-        What the criterion is: ``"penalised loss"``, ``"BIC"`` or ``"held-out loss"``.
+        What the criterion is: ``"penalised loss"``, ``"distance from a reference"``, ``"BIC"`` or
+        ``"held-out loss"``.
     """
 
     rule: str

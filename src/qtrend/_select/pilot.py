@@ -107,7 +107,8 @@ class Pilot(Generic[AnySolution]):
             if runs <= max(count / median.freedom(point) / _SEGMENT_PARTS, WHITE):
                 return point, inflation
         self.scan.most_freedom = math.inf  # No noise shows in any fit: the data are the curve.
-        return median.last, 1.0
+        # Past the point where a shape holds the fit, a lower lam changes only the time.
+        return median.points[-1] if self.problem.has_shape else median.last, 1.0
 
     def is_correlated(self) -> bool:
         """Between positions; and within one, unless each may be a group."""
