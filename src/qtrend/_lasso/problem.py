@@ -17,6 +17,9 @@ from qtrend._lasso.solvers.sifting import Sifting
 
 _MANY_ROWS, _DITHER = 3000, 0.1
 """Under this many rows, a round holds most of them anyway. The dither is in scales of the noise."""
+_BOUND_GAP = 1e-9
+"""The search for a bound stops within a plane's allowance, so that is also held to this share of
+the loss. At an outer level, the loss is small beside the residuals."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,13 +133,14 @@ class LinearProblem(Problem[Plane]):
                 "are almost, but not exactly, combinations of others. Try a larger lam."
             )
         vertex = outcome.vertex
+        rounding = self._program.total_weight * self._program.rounding(vertex.coef)
         return Plane(
             **self._measured(vertex.columns, vertex.coef),
             tau=tau,
             lam=lam,
             loss=outcome.loss,
             gap=outcome.gap,
-            allowance=outcome.allowance,
+            allowance=min(outcome.allowance, max(_BOUND_GAP * outcome.loss, rounding, outcome.gap)),
             solver="simplex",
             steps=steps + outcome.steps,
             vertex=vertex,

@@ -1,5 +1,6 @@
 """Penalised quantile regression as a program on a `Design`, and the check of an answer to it."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -158,8 +159,10 @@ def _column_gaps(
     """The penalty, the columns' part of the gap, and the share by which the dual must shrink."""
     penalty, gap, worst = 0.0, 0.0, 1.0
     for k in range(len(used)):
-        cost = prices[used[k]] * abs(coef[k])
-        penalty, gap = penalty + cost, gap + abs(cost - products[used[k]] * coef[k])
+        price, size = prices[used[k]], abs(coef[k])
+        # Subtracting first leaves nothing of a huge coefficient whose price is met exactly.
+        unpaid = abs(math.copysign(price, coef[k]) - products[used[k]])
+        penalty, gap = penalty + price * size, gap + unpaid * size
     for j in range(len(prices)):
         ratio = abs(products[j]) / (prices[j] + slack)
         worst = ratio if ratio > worst or np.isnan(ratio) else worst
