@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from problems import wave
@@ -200,3 +201,10 @@ def test_a_prompt_hears_once_why_it_waits(monkeypatch, capsys):
     progress.report(progress.COMPILING)
     progress.report(progress.COMPILING)
     assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_other_code_compiles_as_before():
+    qt.trend_filter(wave(100), order=3, lam=9)
+    scope = {}
+    exec("def middle(a, b, c): return max(min(a, b, 9), -abs(c)) * 2 + 1", scope)
+    assert numba.njit(scope["middle"])(3, 4, 5) == 7

@@ -33,7 +33,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     """Reports the pause. Numba raises this event only when its cache has nothing to load."""
 
     def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("qtrend."):
+        if str(started.data["dispatcher"].py_func.__module__).startswith("qtrend."):
             progress.report(progress.COMPILING)
 
     def on_end(self, ended: event.Event) -> None:
@@ -47,7 +47,16 @@ def _compile(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     dispatcher = numba.njit(**options)(function)
     dispatcher._cache = KernelCache(function)
+    # Numba would compile a kernel again for each constant that another passes to it.
+    typed = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: typed([*map(_general, given)], named)
     return cast(Function, dispatcher)
+
+
+def _general(kind: Any) -> Any:
+    if isinstance(kind, types.Tuple):
+        return types.BaseTuple.from_types([types.unliteral(each) for each in kind])
+    return types.unliteral(kind)
 
 
 def kernel(function: Function) -> Function:

@@ -91,7 +91,15 @@ def _hold_anchors(
 
 @kernel
 def _settle(
-    knot: Ints, basis: Floats, y: Floats, weights: Floats, anchors: Floats, least: float
+    knot: Ints,
+    basis: Floats,
+    y: Floats,
+    weights: Floats,
+    anchors: Floats,
+    least: float,
+    first_noise: Floats,
+    is_kept: Flags,
+    may_dip: Flags,
 ) -> tuple[Floats, Flags, float]:
     count, intervals = len(y), knot[-1] + 1
     size, cells = intervals + 3 + spline.PAD, count / intervals
@@ -100,8 +108,7 @@ def _settle(
         counts[at(knot[i])] += 1.0
     is_real[:intervals] = 1.0
     density = filters.near_mean(counts, is_real, float(KNOTS))
-    white = spread = np.full(size, filters.white_noise(y) + least)
-    is_kept, may_dip = _start(knot, basis, y, spread)
+    white = spread = first_noise
     is_dip, has_dips, has_anchors = may_dip, may_dip.any(), anchors.any()
 
     coefficients, humps, residuals = np.zeros(size), np.zeros(size), y.copy()
@@ -178,7 +185,6 @@ def _settle(
     return coefficients, is_kept, width
 
 
-@kernel
 def fit_pilot(
     positions: Floats, y: Floats, weights: Floats, anchors: Floats
 ) -> tuple[Floats, Flags, float]:
@@ -187,7 +193,21 @@ def fit_pilot(
     There are at least five cells. `positions` rise from 0, in knot intervals, and `anchors`
     is 1 for a cell that is known to be background.
     """
+    # One kernel for all this would take seconds longer to compile.
     knot, basis = spline.basis(positions, int(positions[-1]))
+    scaled, relative, is_repaired, centre, unit = _standardised(knot, y, weights)
+    rounding = 1e-9 + 64.0 * EPSILON * abs(centre) / unit
+    noise = np.full(knot[-1] + 4 + spline.PAD, filters.white_noise(scaled) + rounding)
+    given = knot, basis, scaled, relative, anchors.copy(), rounding, noise
+    coefficients, is_kept, width = _settle(*given, *_start(knot, basis, scaled, noise))
+    return centre + unit * coefficients, (is_kept & ~is_repaired) | (anchors > 0.0), width
+
+
+@kernel
+def _standardised(
+    knot: Ints, y: Floats, weights: Floats
+) -> tuple[Floats, Floats, Flags, float, float]:
+    """y and the weights at about unit size, the dips that were repaired, and y's centre and unit."""
     repaired = filters.without_spikes(y, False)
     least = filters.minima(knot, repaired)
     floor = filters.opening(filters.opening(least, 2, 1.0, 2), KNOTS // 2, -1.0, 0)
@@ -197,14 +217,9 @@ def fit_pilot(
     for value in y:
         largest = max(largest, abs(value - centre))
     unit = max(unit, 1e-5 * abs(centre)) or largest
-    scaled = np.empty(len(y))
+    scaled, is_repaired = np.empty(len(y)), np.empty(len(y), np.bool_)
     for i in range(len(y)):
         scaled[i] = min(max((repaired[i] - centre) / unit, -1e12), 1e12)
-    rounding = 1e-9 + 64.0 * EPSILON * abs(centre) / unit
+        is_repaired[i] = repaired[i] != y[i]
     relative = weights / filters.near_mean(weights, np.ones(len(y)), KNOTS * len(y) / len(least))
-    coefficients, is_kept, width = _settle(knot, basis, scaled, relative, anchors.copy(), rounding)
-    for j in range(len(coefficients)):
-        coefficients[j] = centre + unit * coefficients[j]
-    for i in range(len(y)):
-        is_kept[i] = (is_kept[i] and repaired[i] == y[i]) or anchors[i] > 0.0
-    return coefficients, is_kept, width
+    return scaled, relative, is_repaired, centre, unit

@@ -219,7 +219,9 @@ def _certify_rows(
     hard constraint fails.
     """
     groups = 0 if every_offender else len(group_duals)
-    worst, worst_row = np.zeros(groups), np.zeros(groups, np.int64)
+    worst, worst_row = np.empty(groups), np.empty(groups, np.int64)
+    for index in range(groups):
+        worst[index] = worst_row[index] = 0
     # A hard constraint is priced like a data row, only so that the gap shows its progress.
     is_hard = hi - lo == np.inf
     soft_lo, soft_hi = (max(lo, -1.0), min(hi, 1.0)) if is_hard else (lo, hi)
@@ -259,7 +261,7 @@ def _sweep(
 ) -> Floats:
     """Fill `knot_duals` by cumulative sums; return each piece's mismatch with its costate."""
     r = len(order)
-    moments, mismatch = stack_square(order)[0], np.empty_like(costates)
+    moments, mismatch = stack_square(order)[0], np.empty((len(starts), r))
     end = forces.shape[1]
     for piece in range(len(starts) - 1, -1, -1):
         for site in range(end - 1, starts[piece] - 1, -1):

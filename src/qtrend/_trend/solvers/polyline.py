@@ -8,7 +8,7 @@ import numpy as np
 
 from qtrend._core import progress
 from qtrend._core.arrays import EPSILON, Floats, Ints
-from qtrend._core.compiled import inlined, kernel
+from qtrend._core.compiled import inlined, kernel, signed
 from qtrend._trend.solvers import line_search
 from qtrend._trend.solvers import polyline_pivots as pivots
 from qtrend._trend.solvers.certificate import Candidate, certify
@@ -195,14 +195,14 @@ def _link(nodes: Nodes, knots: Ints, anchors: Ints, tau: float, lam: float, rows
 def _unlink(nodes: Nodes, rows: Loads) -> tuple[Ints, Ints, Floats, Floats]:
     """The vertex, and each piece's costate and jump dual. The forces become duals per weight."""
     _, _, weight, force, _ = rows
-    room = nodes[TAIL].spare
+    room = signed(nodes[TAIL].spare)
     knots, anchors = np.empty(room, np.int64), np.empty(room, np.int64)
-    costates, duals = np.zeros((room, 2)), np.empty(room)
+    costates, duals = np.empty((room, 2)), np.empty(room)
     count, j = 0, nodes[HEAD].after
     while j != TAIL:
         node = nodes[j]
         knots[count], anchors[count], force[node.anchor] = node.row, node.anchor, node.anchor_force
-        costates[count, 0], duals[count] = node.shear, -node.moment
+        costates[count, 0], costates[count, 1], duals[count] = node.shear, 0.0, -node.moment
         count, j = count + 1, node.after
     for i in range(len(force)):
         force[i] /= weight[i]
@@ -213,7 +213,7 @@ def _unlink(nodes: Nodes, rows: Loads) -> tuple[Ints, Ints, Floats, Floats]:
 def _pieces(knots: Ints, anchors: Ints, x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """The states and jumps. A node that only the broken ties had bent is left straight."""
     values, count = _heights(knots, anchors, x, y), len(knots) - 1
-    states, jumps = np.empty((count, 2)), np.zeros(count)
+    states, jumps = np.empty((count, 2)), np.empty(count)
     first = 0
     for j in range(1, count + 1):
         left, here = (x[knots[first]], values[first]), (x[knots[j]], values[j])
@@ -225,6 +225,7 @@ def _pieces(knots: Ints, anchors: Ints, x: Floats, y: Floats) -> tuple[Floats, F
         slope = (here[1] - left[1]) / (here[0] - left[0])
         for k in range(first, j):
             states[k, 0], states[k, 1] = left[1] + slope * (x[knots[k]] - left[0]), slope
+            jumps[k] = 0.0
         jumps[first] = slope - states[first - 1, 1] if first > 0 else 0.0
         first = j
     return states, jumps

@@ -45,10 +45,12 @@ def _examples() -> dict[str, list[Callable[[], object]]]:
         qt.trend_filter(short, order=order, tau=many, lam=9.0 + np.arange(9) % 2)
         qt.trend_filter(short, order=order, tau=close, bound=1, monotone="increasing")
         qt.trend_filter(short, order=order, curvature="convex", lam=1)
+        qt.trend_filter(short, x=np.arange(300) // 2, order=order, lam=1)
 
     def uses() -> None:
         band = qt.trend_filter(short, tau=[0.05, 0.95])
         band.outliers(), band.interval(), band.forecast(5)
+        qt.trend_filter(np.sin(np.arange(24_000) / 2000) + np.tile(y, 2), lam=9).changes()
 
     def lasso(matrix: object) -> None:
         qt.lasso(matrix, X[:, 0] + y[:4000]).predict(matrix)
