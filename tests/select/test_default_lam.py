@@ -207,6 +207,10 @@ def test_a_short_wave_is_not_taken_for_correlated_noise(rng, order):
     assert regret(2 * np.sin(np.arange(40) / 6.5), rng.normal(size=(40, 40)), order=order) < 1.4
 
 
+def test_a_short_series_keeps_a_lone_bump(rng):
+    assert regret(4 * np.exp(-(((np.arange(40) - 25) / 3.5) ** 2)), rng.normal(size=(30, 40))) < 1.4
+
+
 def test_a_clean_curve_at_a_few_uneven_x_is_followed(rng):
     xs = rng.random((20, 30))
     truth = 100 * np.sin(9 * xs)

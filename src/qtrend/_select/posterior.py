@@ -2,8 +2,9 @@
 
 A few dozen rows cannot settle whether a wiggle is trend or correlated noise, and a rule that bets
 on one answer is often far out. So each of many Gaussian models has a say, in proportion to its
-restricted likelihood: a cubic spline under AR(1) noise, or a random walk under independent noise.
-The priors were set on the simulations of `benchmarks/accuracy.py`, with other seeds.
+restricted likelihood: a cubic spline or a lone bump under AR(1) noise, or a random walk under
+independent noise. The priors were set on the simulations of `benchmarks/accuracy.py`, with other
+seeds.
 """
 
 import math
@@ -25,6 +26,10 @@ _BENDS, _WALKS = 20, 10
 """How many sizes are tried for the spline, and for the random walk."""
 _STRAIGHT_PRIOR = 2.2
 """The log odds of a straight line against any one size of spline."""
+_WIDTHS, _NARROWEST = (0.03, 0.06, 0.12, 0.24), 1.5
+"""Those of a lone bump, as shares of the range of x, and the least in rows."""
+_HEIGHT = 25.0
+"""A bump's prior variance, in that of its estimate: it is about five standard errors high."""
 _CLIP, _FAR, _MOST_FAR = 3.0, 4.0, 0.03
 """In deviations. Rows are drawn in to the first; no more than that share may pass the second."""
 _JUMP = 4.0
@@ -59,14 +64,29 @@ class _Smoother:
         prior = np.add.outer(_MEMORY_PRIOR, _STRAIGHT_PRIOR * (bends == 0.0))
         self._log_odds = np.append(prior, np.zeros(_WALKS)) - np.log(variances).sum(axis=1) / 2.0
 
+        centres = [(c, w) for w in _WIDTHS for c in np.arange(w, 1.0 - w / 2.0, w / 2.0)]
+        bumps = [np.exp(-np.square((x - c) / w)) for c, w in centres if w * len(x) >= _NARROWEST]
+        self._bumps = np.reshape(bumps, (-1, len(x))) @ self._basis
+        self._straight = slice(0, len(noise) * len(bends), len(bends))
+        self._energies = np.square(self._bumps) @ self._precisions[self._straight].T + 1e-300
+        odds = self._log_odds[self._straight] - math.log(
+            (len(bumps) or 1) * math.sqrt(1.0 + _HEIGHT)
+        )
+        self._log_odds = np.append(self._log_odds, np.tile(odds, len(bumps)))
+
     def noise(self, y: Floats) -> Floats:
         """The posterior mean of what is not trend."""
         waves = y @ self._basis
-        misfits = np.maximum(self._precisions @ np.square(waves), 1e-300)
-        log_odds = self._log_odds - len(waves) / 2.0 * np.log(misfits)
+        misfits = self._precisions @ np.square(waves)
+        matches = self._bumps @ (self._precisions[self._straight] * waves).T
+        heights = matches / self._energies * (_HEIGHT / (1.0 + _HEIGHT))
+        all_misfits = np.append(misfits, misfits[self._straight] - heights * matches)
+        log_odds = self._log_odds - len(waves) / 2.0 * np.log(np.maximum(all_misfits, 1e-300))
         odds = np.exp(log_odds - log_odds.max())
-        noise: Floats = self._basis @ (waves * (odds @ self._noise_shares)) / odds.sum()
-        return noise
+        smooth, bumpy = odds[: len(misfits)], odds[len(misfits) :].reshape(heights.shape)
+        kept = waves * (smooth @ self._noise_shares + bumpy.sum())
+        noise: Floats = self._basis @ (kept - (bumpy * heights).sum(axis=1) @ self._bumps)
+        return noise / odds.sum()
 
 
 @lru_cache(maxsize=4)
