@@ -90,7 +90,7 @@ def lasso(
     request = Request.read(tau, lam, bound)
     layout, problem = _prepare(X, y, weights, intercept, standardize, request.rule is not None)
 
-    def choose(taus: list[float]) -> Choice[Plane]:
+    def choose(taus: list[float]) -> "Choice[Plane]":
         if request.rule == "auto":
             return choose_default(problem, taus[0])
         folds = row_folds(problem.rows) if request.rule == "cv" else []

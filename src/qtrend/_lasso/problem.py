@@ -192,7 +192,7 @@ class LinearProblem(Problem[Plane]):
         places = columns[kept]
         used = coef[kept] / self.design.scale[places]
         return {
-            "roughness": math.fsum(np.abs(used * self.costs[places]).tolist()),
+            "roughness": math.fsum(map(abs, (used * self.costs[places]).tolist())),
             "freedom": max(len(used) + self.design.has_intercept, 1),
             "columns": columns,
             "coef": coef,

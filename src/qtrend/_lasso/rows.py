@@ -6,7 +6,8 @@ import numpy as np
 
 from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.columns import LARGEST, refuse, require_index
-from qtrend._core.matrix import Matrix, is_sparse, read_matrix
+from qtrend._core.compiled import bare_kernel
+from qtrend._core.matrix import Matrix, read_matrix
 from qtrend._core.problem import Rows
 from qtrend._core.series import Positions, Series, read_series
 from qtrend._lasso.solvers.design import Design, SparseDesign, row_hashes
@@ -33,7 +34,8 @@ def read_regression(
         used = (series.merged_into >= 0).nonzero()[0]
         rows, chosen = _merged(hashes[used], series.rows)
         chosen = used[chosen]
-    design = (SparseDesign if is_sparse(X) else Design)(matrix.values, chosen, bool(intercept))
+    kind = Design if isinstance(matrix.values, np.ndarray) else SparseDesign
+    design = kind(matrix.values, chosen, bool(intercept))
     sizes = np.maximum(0.5 * design.deviation, np.abs(design.centre))
     if not sizes[sizes.argmax()] <= LARGEST:
         column, matrix = int((sizes <= LARGEST).argmin()), read_matrix(X)
@@ -82,10 +84,23 @@ def _order(hashes: Hashes, rows: Rows) -> tuple[Ints, bool]:
 def _by_leading_bits(hashes: Hashes) -> tuple[Ints, Flags]:
     """A stable order, and which neighbours in it tie. Each row's number replaces the last bits of
     its hash, since a plain sort is five times as fast as an argsort."""
-    bits = len(hashes).bit_length()
-    packed = hashes >> bits << bits
-    packed |= np.arange(len(hashes), dtype=np.uint64)
+    packed, is_close = np.empty(len(hashes), np.int64), np.empty(len(hashes) - 1, bool)
+    mask = (1 << len(hashes).bit_length()) - 1
+    _pack(hashes, mask, packed)
     packed.sort()
-    leading = packed >> bits
-    packed &= (1 << bits) - 1
-    return packed.view(np.int64), leading[1:] == leading[:-1]
+    _unpack(packed, mask, is_close)
+    return packed, is_close
+
+
+@bare_kernel
+def _pack(hashes: Hashes, mask: int, packed: Ints) -> None:
+    for i in range(len(hashes)):
+        packed[i] = np.int64(hashes[i] >> np.uint64(1)) & ~mask | i
+
+
+@bare_kernel
+def _unpack(packed: Ints, mask: int, is_close: Flags) -> None:
+    for i in range(len(is_close)):
+        is_close[i] = packed[i] ^ packed[i + 1] <= mask
+    for i in range(len(packed)):
+        packed[i] &= mask

@@ -47,11 +47,8 @@ class Design:
     def times(self, columns: Ints, coef: Floats) -> Floats:
         """The combination of the rising `columns`, at every row of X."""
         real = self._real(columns)
-        if len(real):
-            total = self._row_sums(real, coef[: len(real)] / self.scale[real], False)
-        else:
-            total = np.zeros(self.X.shape[0])
-        return total if len(real) == len(columns) else np.add(total, coef.item(-1), out=total)
+        constant = float(coef[-1]) if len(real) < len(columns) else 0.0
+        return self._row_sums(real, coef[: len(real)] / self.scale[real], constant, False)
 
     def transposed(self, rows: Ints, values: Floats) -> Floats:
         """The product of every column with `values` on `rows`."""
@@ -67,7 +64,7 @@ class Design:
     def unit_free_key(self, rows: Ints, weight: Floats, deviations: Floats) -> Floats:
         """A number for each of `rows` that their columns' units and offsets do not change."""
         factors = np.random.default_rng(0).uniform(1.0, 2.0, self.count) / deviations
-        keys = self._row_sums(np.arange(self.count), factors, False)[rows]
+        keys = self._row_sums(np.arange(self.count), factors, 0.0, False)[rows]
         keys -= np.average(keys, weights=weight) * self.has_intercept
         return keys.round(6)
 
@@ -78,7 +75,7 @@ class Design:
     def leverage(self, columns: Ints) -> Floats:
         """The length of every row on the rising `columns`."""
         real = self._real(columns)
-        return np.sqrt(1.0 + self._row_sums(real, self.scale[real] ** -2.0, True))
+        return np.sqrt(self._row_sums(real, self.scale[real] ** -2.0, 1.0, True))
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         """A new array, with one line for each of the rising `columns`."""
@@ -107,10 +104,10 @@ class Design:
     def _three_rows(self, rows: Ints) -> Any:
         return self.X[rows]
 
-    def _row_sums(self, columns: Ints, factors: Floats, squared: bool) -> Floats:
-        sums = np.zeros(len(self.X))
+    def _row_sums(self, columns: Ints, factors: Floats, constant: float, squared: bool) -> Floats:
+        sums = np.empty(len(self.X))
         kernel = products.row_sums_by_rows if self._is_by_rows else products.row_sums_by_columns
-        kernel(self.X, self.centre, columns, factors, squared, sums)
+        kernel(self.X, self.centre, columns, factors, constant, squared, sums)
         return sums
 
     def _column_sums(self, rows: Ints, factors: Floats, squared: bool) -> Floats:
@@ -159,10 +156,10 @@ class SparseDesign(Design):
     def _three_rows(self, rows: Ints) -> Any:
         return self.X[rows].toarray()
 
-    def _row_sums(self, columns: Ints, factors: Floats, squared: bool) -> Floats:
+    def _row_sums(self, columns: Ints, factors: Floats, constant: float, squared: bool) -> Floats:
         X, every, sums = self.X, np.zeros(self.count), np.empty(self.X.shape[0])
         every[columns] = factors
-        products.sparse_row_sums(X.indptr, X.indices, X.data, every, squared, sums)
+        products.sparse_row_sums(X.indptr, X.indices, X.data, every, constant, squared, sums)
         return sums
 
     def _column_sums(self, rows: Ints, factors: Floats, squared: bool) -> Floats:

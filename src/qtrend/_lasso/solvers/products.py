@@ -41,13 +41,19 @@ def _term(entry: float, squared: bool) -> float:
 
 @bare_kernel
 def row_sums_by_rows(
-    X: Any, centre: Floats, columns: Ints, factors: Floats, squared: bool, sums: Floats
+    X: Any,
+    centre: Floats,
+    columns: Ints,
+    factors: Floats,
+    constant: float,
+    squared: bool,
+    sums: Floats,
 ) -> None:
     """Four rows at a time, since each sum waits for its last term."""
     last = len(sums) - 1
     for first in range(0, len(sums), 4):
         a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        sum_a = sum_b = sum_c = sum_d = 0.0
+        sum_a = sum_b = sum_c = sum_d = constant
         for k in range(len(columns)):
             j, factor = np.uint64(columns[k]), factors[k]
             sum_a += factor * _term(X[np.uint64(a), j] - centre[j], squared)
@@ -59,10 +65,18 @@ def row_sums_by_rows(
 
 @bare_kernel
 def row_sums_by_columns(
-    X: Any, centre: Floats, columns: Ints, factors: Floats, squared: bool, sums: Floats
+    X: Any,
+    centre: Floats,
+    columns: Ints,
+    factors: Floats,
+    constant: float,
+    squared: bool,
+    sums: Floats,
 ) -> None:
     for first in range(0, len(sums), _TILE):
         part = sums[first : first + _TILE]
+        for i in range(len(part)):
+            part[i] = constant
         for k in range(len(columns)):
             j = np.uint64(columns[k])
             shift, factor = centre[j], factors[k]
@@ -126,10 +140,16 @@ def sparse_column_sums(
 
 @bare_kernel
 def sparse_row_sums(
-    starts: Any, columns: Any, data: Floats, factors: Floats, squared: bool, sums: Floats
+    starts: Any,
+    columns: Any,
+    data: Floats,
+    factors: Floats,
+    constant: float,
+    squared: bool,
+    sums: Floats,
 ) -> None:
     for i in range(len(sums)):
-        total = 0.0
+        total = constant
         for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             total += factors[np.uint64(columns[at])] * _term(data[at], squared)
         sums[i] = total

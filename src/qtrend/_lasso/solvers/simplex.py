@@ -66,13 +66,13 @@ class Tableau(Simplex):
     def __init__(self, block: Floats, hinges: Floats, pull: Floats) -> None:
         m, n = block.shape
         padded = -(-n // _LANES) * _LANES
-        self._table = _aligned(np.zeros(m * padded + _LANES))[: m * padded].reshape(m, padded)
-        np.negative(block, out=self._table[:, :n])
         self._hinges, self._step_cost = hinges, m * padded + 1
-        self._tight, self._slack = np.arange(m), np.arange(m, m + n)
+        self._table = _negated(block, np.zeros(m * padded + _LANES), padded)
+        numbers = np.arange(m + n)
+        self._tight, self._slack = numbers[:m], numbers[m:]
         # For tight hinges: the linear cost, the whole rate of cost, and the squared edge length.
         self._edges = np.zeros((3, m))
-        np.negative(pull, out=self._edges[_LINEAR])
+        self._edges[_LINEAR] = -pull
         # For slack hinges: their lines of `hinges`, and three of scratch.
         self._lines = np.zeros((7, padded))
 
@@ -92,9 +92,14 @@ class Tableau(Simplex):
 
 
 @kernel
-def _aligned(memory: Floats) -> Floats:
-    """Lines that start on a cache line are updated about twice as fast."""
-    return memory[-np.int64(memory.ctypes.data) // 8 % _LANES :]
+def _negated(block: Floats, memory: Floats, padded: int) -> Floats:
+    """Laid out in `memory`. Lines that start on a cache line are updated about twice as fast."""
+    start = -np.int64(memory.ctypes.data) // 8 % _LANES
+    table = memory[start : start + len(block) * padded].reshape(len(block), padded)
+    for j in range(len(block)):
+        for i in range(block.shape[1]):
+            table[j, i] = -block[j, i]
+    return table
 
 
 @bare_kernel
