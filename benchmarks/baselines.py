@@ -79,7 +79,7 @@ def baseline_times(largest):
 
     header("Spectra", "Channels", "qtrend, each", "`arpls`, each", "Memory over the data's")
     rng = np.random.default_rng(0)
-    for n, count in (1024, 1), (20_000, 1), (1024, max(min(2000, largest // 1024), 2)):
+    for n, count in (1024, 1), (20_000, 1), (1024, max(min(10_000, largest // 1024), 2)):
         stack, peer, lam = (
             [spectrum(rng, n)[0] for _ in range(10)],
             Baseline(),

@@ -1,4 +1,4 @@
-"""Dyadic CART, qtrend denoise and the scikit-learn estimators."""
+"""Dyadic CART, qtrend denoise, and what each interface adds to a call."""
 
 import math
 import subprocess
@@ -91,4 +91,48 @@ def estimators(largest):
             row(f"`{estimator.__name__}`", name(shape), *map(show, times))
 
 
-SECTIONS = cart, large_cart, command, estimators
+def interfaces(largest):
+    """The same data and defaults, through everything that users call."""
+    import xarray as xr
+
+    from qtrend import sklearn
+    from qtrend import xarray as qx
+
+    header("Job", "Rows", "Python", "scikit-learn", "xarray", "The command")
+    for n in (n for n in (600, 200_000) if n <= largest):
+        rng, t = np.random.default_rng(n), np.arange(n)
+        y = np.sqrt(t / n) + np.cos(t * np.pi / 25) + rng.laplace(size=n) / 2 + 9 * (t % 197 == 0)
+        y, X, width = y.round(2), rng.uniform(size=(n, 3)).round(3), n / 12
+        response, array = y + np.sin(5 * X[:, 0]) + X[:, 1], xr.DataArray(y, dims="t")
+        jobs = {
+            "fit --order 3": (
+                partial(qt.trend_filter, y, order=3),
+                partial(sklearn.QuantileTrendFilter(order=3).fit, t[:, None], y),
+                partial(qx.trend_filter, array, "t", order=3),
+            ),
+            f"baseline --window {width:.0f}": (
+                partial(qt.baseline, y, window=width),
+                partial(sklearn.BaselineCorrector(window=width).fit_transform, y[None]),
+                partial(qx.baseline, array, "t", window=width),
+            ),
+            "decompose": (partial(qt.decompose, y), None, partial(qx.decompose, array, "t")),
+            "anomalies": (partial(qt.anomalies, y), None, partial(qx.anomalies, array, "t")),
+            "despike": (partial(qt.despike, y), None, None),
+            "additive": (
+                partial(qt.additive, X, response),
+                partial(sklearn.QuantileAdditiveRegressor().fit, X, response),
+                None,
+            ),
+        }
+        for line, calls in jobs.items():
+            table = np.column_stack([response, X]) if line == "additive" else y
+            with tempfile.TemporaryDirectory() as folder:
+                np.savetxt(Path(folder) / "in.csv", table, "%.6g", ",")
+                words = f"-m qtrend {line} in.csv --y 1 -o out.csv".split()
+                run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
+                times = [show(best_time(call)[0]) if call else "" for call in calls]
+                whole, _ = once(partial(run, [sys.executable, *words]))
+            row(f"`{line}`", f"{n:,}", *times, show(whole))
+
+
+SECTIONS = cart, large_cart, command, estimators, interfaces

@@ -85,7 +85,7 @@ def recorded(largest):
 
 def variants(largest):
     """The other forms, as multiples of one penalised fit."""
-    header("Order", "n", "Signal", "One fit", "`bound`", "auto", "bic", "cv")
+    header("Order", "n", "Signal", "One fit", "The default", "`bound`", "auto", "bic", "cv")
     for order in 1, 2, 3:
         for n in (n for n in (10**3, 10**5) if n <= largest):
             for label, y, tau in signals(n):
@@ -95,7 +95,7 @@ def variants(largest):
                 others = [{"bound": 0.93 * chosen.roughness}, {"lam": "bic"}, {"lam": "cv"}]
                 bound, bic, cv = (timed(y, **options, **other)[0] for other in others)
                 ratios = (f"{each / one:.1f}×" for each in (bound, auto, bic, cv))
-                row(order, f"{n:,}", label, show(one), *ratios)
+                row(order, f"{n:,}", label, show(one), show(auto), *ratios)
 
 
 def paths(largest):
@@ -202,6 +202,10 @@ def joint(largest):
     for count in 19, 49, 99:
         taus = np.arange(1, count + 1) / (count + 1)
         cases.append((f"{count} levels, n = 1,000", short, taus, 2, 20, False))
+    if (y := recording("maldi_milk_spectra.csv.gz", "s01")) is not None:
+        for lam in 10, 100, 1000:
+            label = f"MALDI spectrum, 9 levels, lam = {lam:,}"
+            cases.append((label, y[:largest], np.linspace(0.1, 0.9, 9), 2, lam, False))
     if (y := recording("spod_day.csv.gz", "c")) is not None:
         y = y[:largest]
         cases.append(("sensor day, 3 levels, order 3", y, [0.01, 0.05, 0.1], 3, len(y) / 5, True))
