@@ -3,8 +3,6 @@
 import math
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.signal import find_peaks
 
 from qtrend._core.arrays import Flags, Floats, Ints
 
@@ -46,6 +44,9 @@ def find_extents(
 
     Narrow peaks are looked for in the rows, and then broader ones in ever longer means of them.
     """
+    from scipy.ndimage import uniform_filter1d
+    from scipy.signal import find_peaks  # It takes half a second, which `deviation` should not.
+
     is_taken, summits, span = np.zeros(len(y), np.bool_), {}, 1
     longest = width / 6.0 * len(x) / max(x[-1] - x[0], width)
     white = local_deviation(x, y, is_quiet, width)
