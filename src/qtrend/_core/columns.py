@@ -30,7 +30,7 @@ def as_floats(name: str, values: Any) -> Floats:
             import pandas as pd
 
             array = np.where(pd.isna(array), np.nan, array)
-        floats = array.astype(np.float64, order="C")
+        floats: Floats = array.astype(np.float64, order="C")
         if type(floats) is not np.ndarray:
             floats = np.asarray(np.ma.filled(floats, np.nan))
     except (TypeError, ValueError) as error:

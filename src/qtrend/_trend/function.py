@@ -163,7 +163,7 @@ def trend_path(
     transform: TransformName = None,
     limits: Limits = None,
 ) -> TrendPath:
-    """Certified fits for a sequence of lam, each started from the one before.
+    """Certified fits for a sequence of lam, sooner than separate calls would give them.
 
     Parameters
     ----------

@@ -56,6 +56,7 @@ def _examples() -> dict[str, list[Callable[[], object]]]:
         qt.lasso(matrix, X[:, 0] + y[:4000]).predict(matrix)
 
     layouts = X, np.asfortranarray(X), X.astype(np.float32), sparse.csr_array(X)
+    dummies = sparse.csr_array(np.eye(40)[np.arange(4000) % 40])
     return {
         "trends": [*(partial(trends, order) for order in range(1, 7)), uses],
         "jobs": [
@@ -77,5 +78,5 @@ def _examples() -> dict[str, list[Callable[[], object]]]:
             partial(qt.dyadic_cart, image),
             partial(qt.dyadic_cart, image, weights=np.abs(image)),
         ],
-        "lasso": [partial(lasso, each) for each in layouts],
+        "lasso": [partial(lasso, each) for each in (*layouts, dummies)],
     }
