@@ -138,6 +138,7 @@ def closest(largest):
         ("sparse, 1% filled", counts(min(largest // 100, 5000), 2000, 0.01), 0.2, BOTH[:1]),
     ]:
         lam = share * largest_lam(X, y)
+        qt.lasso(X, y, lam=lam)  # Or loading the kernels would leave 3 runs against the peer's 20.
         seconds, fit = best_time(partial(qt.lasso, X, y, lam=lam))
         wrapped = best_time(partial(QuantileLasso(lam=lam).fit, X, y))[0]
         cells = against(names, X, y, fit, seconds)[0]
