@@ -85,8 +85,9 @@ class _Smoother:
         odds = np.exp(log_odds - log_odds.max())
         smooth, bumpy = odds[: len(misfits)], odds[len(misfits) :].reshape(heights.shape)
         kept = waves * (smooth @ self._noise_shares + bumpy.sum())
-        noise: Floats = self._basis @ (kept - (bumpy * heights).sum(axis=1) @ self._bumps)
-        return noise / odds.sum()
+        kept -= (bumpy * heights).sum(axis=1) @ self._bumps
+        noise: Floats = self._basis @ kept / odds.sum()
+        return noise
 
 
 @lru_cache(maxsize=4)
