@@ -33,7 +33,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES, _VECTOR = _LanesType("Lanes"), ir.VectorType(ir.DoubleType(), WIDTH)
+_LANES, _VECTOR = _LanesType(f"Lanes({WIDTH})"), ir.VectorType(ir.DoubleType(), WIDTH)
 
 
 @register_model(_LanesType)

@@ -207,7 +207,7 @@ def fit_pilot(
 def _standardised(
     knot: Ints, y: Floats, weights: Floats
 ) -> tuple[Floats, Floats, Flags, float, float]:
-    """y and the weights at about unit size, the dips that were repaired, and y's centre and unit."""
+    """y and the weights at about unit size, the dips that were mended, and y's centre and unit."""
     repaired = filters.without_spikes(y, False)
     least = filters.minima(knot, repaired)
     floor = filters.opening(filters.opening(least, 2, 1.0, 2), KNOTS // 2, -1.0, 0)

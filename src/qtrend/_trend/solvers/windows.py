@@ -68,10 +68,8 @@ def solve(program: Program, lams: Floats, approximate: bool) -> rounds.Outcome |
 
 def _spans(program: Program, lam: float) -> list[tuple[int, int]]:
     """Each window's first site and end. They are equally long, so that they can share lanes."""
-    chain = program.chain
-    overlap = max(
-        int(_OVERLAP * program.order * program.length(program.taus[0], lam)), _LEAST_OVERLAP
-    )
+    chain, length = program.chain, program.length(program.taus[0], lam)
+    overlap = max(int(_OVERLAP * program.order * length), _LEAST_OVERLAP)
     count = chain.sites // (_WIDTH * overlap)
     if count < 2:
         return []

@@ -78,11 +78,11 @@ def _solve_abreast(group: list[Entry]) -> list[Candidate]:
         settings[:, 2 * pair] = settings[:, 2 * pair + 1] = values
 
     layout, problem = (order, fold.first_rows, hinges, stages), (hinges, given, settings, places)
-    ends.centre(*problem, False)
+    ends.centre(*problem, False)  # The rough start gives way to the nearest spline.
     ends.least_squares(*layout, solved)
     ends.centre(*problem, True)
     iteration.minimise(*layout, settings)
-    ends.close(*problem)
+    ends.close(*problem)  # The states were not carried, so they come from two more solves.
     ends.least_squares(*layout, states)
     ends.polish(*problem, ends.REFINE)
     ends.least_squares(*layout, solved)

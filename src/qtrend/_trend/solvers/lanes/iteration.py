@@ -23,7 +23,6 @@ _TARGET, _FLOOR = 1e-10, 1e-13
 _MAX_ITERATIONS = 100
 _DAMPING = 0.995
 
-
 _centring = inlined(centring)
 
 

@@ -61,9 +61,8 @@ def pull_back(
     stages[site, _OFFSET] = push * compliance
     for k in range(top):
         moments[0, k] -= push * stages[site, _GAINS + k]
-    moments[0, top] = -(force * stages[site, _GAINS + top]) + moments[0, top] * (
-        weight * compliance
-    )
+    kept, taken = weight * compliance, stages[site, _GAINS + top]
+    moments[0, top] = moments[0, top] * kept - force * taken
 
 
 @inlined
