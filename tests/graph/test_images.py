@@ -8,7 +8,7 @@ import pytest
 from scipy.ndimage import median_filter
 
 import qtrend as qt
-from qtrend._graph.solvers import levels
+from qtrend._graph.solvers import guess, levels
 
 SHAPES = [(9,), (6, 7), (1, 8), (3, 4, 3), (2, 3, 2, 3)]
 
@@ -72,6 +72,47 @@ def test_how_the_work_is_shared_out_changes_nothing(rng, monkeypatch, threads):
     monkeypatch.setattr(levels, "_BATCH", 50)
     monkeypatch.setattr(levels, "_VISITS", 100)
     assert np.array_equal(qt.denoise(y, lam=0.5).fitted, whole)
+
+
+def awkward_image(seed):
+    """Ties, gaps and weights, and a lam at which many small regions are exactly in balance."""
+    rng = np.random.default_rng(seed)
+    shape = [(50, 45), (14, 13, 12), (30, 28, 3)][seed % 3]
+    y = (rng.standard_cauchy(shape) + 0.5 * np.indices(shape)[0]).round(8 * (seed % 2))
+    y[rng.random(shape) < 0.1 * (seed % 4 == 1)] = np.nan
+    weights = rng.uniform(0.5, 2.0, shape) if seed % 5 == 4 else None
+    lam, tau = [0.2, 0.25, 0.4, 1.0][seed % 4], 0.3 if seed > 7 else 0.5
+    return lambda: qt.denoise(y, lam=lam, tau=tau, weights=weights).fitted
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("guessed", ["well", "wildly", "wildly, and given up"])
+def test_the_guess_changes_nothing(monkeypatch, guessed, seed):
+    fit, rng, made = awkward_image(seed), np.random.default_rng(seed), []
+    monkeypatch.setattr(levels, "guess_fit", lambda *_: None)
+    plain = fit()
+
+    def spoiled(*arguments):
+        made.append(found := guess.guess_fit(*arguments))
+        if guessed != "well":
+            found.rank[:] += rng.normal(0.0, 0.3, found.rank.shape)
+            found.share[:] = rng.normal(0.0, 2.0, found.share.shape).clip(-1.0, 1.0)
+        return found
+
+    monkeypatch.setattr(levels, "guess_fit", spoiled)
+    monkeypatch.setattr(levels, "_PATIENCE", 0 if "given up" in guessed else 10**6)
+    monkeypatch.setattr(levels, "_BATCH", 50 if seed % 2 else 2**14)
+    assert np.array_equal(fit(), plain)
+    assert made[0] is not None
+
+
+def test_the_guess_is_near_the_fit(monkeypatch):
+    calls = []
+    monkeypatch.setattr(levels, "guess_fit", lambda *arguments: calls.append(arguments))
+    fitted = awkward_image(3)().ravel()
+    found, y = guess.guess_fit(*calls[0]), calls[0][1]
+    rank = 1.0 + np.searchsorted(np.sort(y), fitted) / len(y)
+    assert np.median(np.abs(found.rank - rank)) < 0.002
 
 
 def test_a_wrong_fit_is_not_certified(rng, monkeypatch):

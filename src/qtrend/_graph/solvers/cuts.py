@@ -10,6 +10,8 @@ Amounts are integers, so that "full" is exact and no fit depends on the order of
 
 from typing import NamedTuple
 
+import numpy as np
+
 from qtrend._core.arcs import Arcs, Nodes, degree, follow
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import at, bare_kernel, inlined, signed
@@ -17,6 +19,8 @@ from qtrend._core.compiled import at, bare_kernel, inlined, signed
 
 class Flow(NamedTuple):
     y: Floats
+    level: Floats
+    """Where a node's region stands, or NaN if it is adrift."""
     mass: Ints
     """How much a node's supply falls as the level passes its y."""
     spare: Ints
@@ -33,8 +37,8 @@ class Flow(NamedTuple):
 
 
 # Any smaller mark is a node's distance from where its load is going.
-_UNSEEN, UPPER, _LOWER = 2**32 - 1, 2**32 - 2, 2**32 - 3
-_GATHERED = 2
+UNSEEN, UPPER, _LOWER = 2**32 - 1, 2**32 - 2, 2**32 - 3
+_GATHERED = 3
 """Taken from UPPER or _LOWER once a node has joined its new region."""
 
 
@@ -49,24 +53,36 @@ def _take(flow: Flow, node: int, amount: int) -> None:
     flow.excess[node] -= amount
 
 
+@inlined
+def _is_flat(flow: Flow, start: int, stop: int) -> bool:
+    while start < stop and flow.excess[flow.nodes[at(start)]] == 0:
+        start += 1
+    return start == stop
+
+
 @bare_kernel
 def balance(flow: Flow, start: int, stop: int) -> bool:
     """Move a region's level until its excess sums to 0, by a weighted quickselect over y.
 
-    Returns False if there was nothing to move, which means that the region is flat and done.
+    Returns whether there is excess to route. There is none in a region that is flat and done. A
+    region that a wrong guess has cut off may be adrift: no level balances it, so it waits.
     """
     y, queue, total = flow.y, flow.queue, 0
     for i in range(start, stop):
         total += flow.excess[flow.nodes[at(i)]]
     if total == 0:
-        return False
+        return not _is_flat(flow, start, stop)
     sign = 1 if total > 0 else -1
     low = high = start
+    wanted, seed, within_reach = abs(total), at(stop - start), 0
     for i in range(start, stop):
         node = flow.nodes[at(i)]
         queue[at(high)] = node
         high += _available(flow, node, sign) > 0
-    wanted, seed = abs(total), at(stop - start)
+        within_reach += _available(flow, node, sign)
+    pivot, is_adrift = np.nan, wanted > within_reach
+    if is_adrift:
+        queue[at(start)], wanted = stop, 0
     while wanted > 0:
         seed = seed * at(6364136223846793005) + at(1442695040888963407)
         pivot = sign * y[queue[at(low) + ((seed >> at(32)) * at(high - low) >> at(32))]]
@@ -85,7 +101,14 @@ def balance(flow: Flow, start: int, stop: int) -> bool:
         for i in range(low, middle):
             _take(flow, queue[at(i)], sign * _available(flow, queue[at(i)], sign))
         wanted -= passed
-        # Nodes at the level itself share what is left, evenly spread so that little has to flow.
+        # Nodes at the level itself absorb their own excess, so that little has to flow.
+        for i in range(middle, high if wanted < tied else middle):
+            node = queue[at(i)]
+            amount = min(max(sign * flow.excess[node], 0), _available(flow, node, sign), wanted)
+            amount *= sign * y[node] == pivot
+            _take(flow, node, sign * amount)
+            wanted, tied = wanted - amount, tied - amount
+        # They share what is left, evenly spread.
         share, owed, low = wanted / tied, 0.0, middle
         for i in range(middle, high):
             node = queue[at(i)]
@@ -99,7 +122,9 @@ def balance(flow: Flow, start: int, stop: int) -> bool:
                     wanted, owed = wanted - amount, owed - amount
                 queue[at(i)] = queue[at(low)]
                 low += 1
-    return True
+    for i in range(start, stop):
+        flow.level[flow.nodes[at(i)]] = sign * pivot
+    return not is_adrift
 
 
 @inlined
@@ -132,7 +157,7 @@ def _detour(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> None:
         for k in range(degree(arcs, node)):
             arc, head, back = follow(arcs, node, k)
             is_full = flow.room[arc if sign > 0 else back] <= 0
-            nearest = min(nearest, signed(mark[head]) + is_full * _UNSEEN)
+            nearest = min(nearest, signed(mark[head]) + is_full * UNSEEN)
         if nearest == _LOWER:
             continue
         mark[node] = nearest + 1
@@ -154,7 +179,7 @@ def _wave(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> int:
         node = nodes[at(i)]
         is_target = sign * excess[node] < 0
         queue[at(end)] = node
-        mark[node] = 0 if is_target else _UNSEEN
+        mark[node] = 0 if is_target else UNSEEN
         end += is_target
     targets, i = end, start
     while i < end < stop:
@@ -163,7 +188,7 @@ def _wave(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> int:
         distance = signed(mark[node])
         for k in range(degree(arcs, node)):
             arc, head, back = follow(arcs, node, k)
-            is_new = (room[back if sign > 0 else arc] > 0) & (mark[head] == _UNSEEN)
+            is_new = (room[back if sign > 0 else arc] > 0) & (mark[head] == UNSEEN)
             # A branch would be guessed wrong half the time, so the node rewrites itself instead.
             written = head if is_new else at(node)
             mark[written], queue[at(end if is_new else i - 1)] = distance + is_new, written
@@ -179,7 +204,7 @@ def _wave(arcs: Arcs, flow: Flow, start: int, stop: int, sign: int) -> int:
         kept, side = start, UPPER if sign > 0 else _LOWER
         for i in range(start, stop):
             node = nodes[at(i)]
-            is_reached = mark[node] != _UNSEEN
+            is_reached = mark[node] != UNSEEN
             mark[node] = mark[node] if is_reached else side
             nodes[at(i)] = nodes[at(kept)]
             nodes[at(kept)] = node
@@ -239,7 +264,10 @@ def finish(arcs: Arcs, flow: Flow, start: int, stop: int) -> None:
             continue
         while undecided > start:
             undecided = push_and_pull(arcs, flow, start, undecided)
-        split(arcs, flow, start, end)
+        if _is_flat(flow, start, end):
+            start = end
+        else:
+            split(arcs, flow, start, end)
 
 
 @bare_kernel

@@ -11,8 +11,9 @@ from qtrend._core.arcs import Arcs, Nodes, degree, follow, price
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import at, bare_kernel, signed
 from qtrend._core.parallel import in_threads
-from qtrend._graph.solvers import cuts
+from qtrend._graph.solvers import cuts, repairs
 from qtrend._graph.solvers.cuts import Flow
+from qtrend._graph.solvers.guess import guess_fit
 
 _BITS = 60
 """The weights sum to at most 2**_BITS units, which leaves an edge's two arcs room in an int64."""
@@ -20,6 +21,8 @@ _BATCH = 2**14
 """Regions of up to this many nodes in all are finished in one call."""
 _VISITS = 2**22
 """A larger region reports back after its sweeps have visited this many nodes."""
+_PATIENCE = 4
+"""A guess is given up once its repairs have covered the nodes this many times."""
 
 
 class Routed(NamedTuple):
@@ -56,18 +59,20 @@ def fit_levels(
     # A slope beyond the pull holds its node on y however steep it is, so it need use up no digits.
     total = float(np.minimum(weight, 4.0 * pull).sum())
     unit = max(math.ldexp(1.0, math.frexp(total)[1] - _BITS), math.ulp(0.0))
+    guess = guess_fit(arcs, y, rising, weight, tau, pull, stage)
     flow = _empty_flow(arcs, y)
     _fill(arcs, flow, weight, tau, lam, 2.0 * pull, unit)
-    tasks, rounds = [_Task(0, arcs.nodes)], 0
-    while tasks:
-        rounds += 1
-        progress.report(stage)
-        tasks.sort(key=lambda task: task.start - task.stop)
-        tasks = [new for more in in_threads(partial(_work, arcs, flow), tasks) for new in more]
+    if guess is None:
+        rounds = _settle(arcs, flow, [_Task(0, arcs.nodes)], stage)
+    else:
+        repairs.adopt(arcs, flow, guess)
+        del guess
+        rounds = _settle_and_repair(arcs, flow, stage)
     np.abs(flow.room, out=flow.room)
 
     def extreme(sign: int) -> Floats:
-        levels = np.full(arcs.nodes, np.nan)
+        levels = flow.level if sign > 0 else np.empty(arcs.nodes)
+        levels.fill(np.nan)
         _flood(arcs, flow, rising, sign, levels, flow.queue if sign > 0 else flow.nodes)
         return levels
 
@@ -82,7 +87,34 @@ def _empty_flow(arcs: Arcs, y: Floats) -> Flow:
     mass, spare, excess = (np.empty(count, np.int64) for _ in range(3))
     room = np.empty(max(len(arcs.is_inside), len(arcs.head)), np.int64)
     mark, queue = np.zeros(count, np.uint32), np.full(count, count, np.uint32)
-    return Flow(y, mass, spare, excess, room, mark, np.arange(count, dtype=np.uint32), queue)
+    level, nodes = np.full(count, -np.inf), np.arange(count, dtype=np.uint32)
+    return Flow(y, level, mass, spare, excess, room, mark, nodes, queue)
+
+
+def _settle_and_repair(arcs: Arcs, flow: Flow, stage: str) -> int:
+    """Solve the regions of a guess, then again those that it should not have parted."""
+    is_opened = np.zeros(len(flow.room), np.bool_)
+    rounds, stop, budget = 0, arcs.nodes, _PATIENCE * arcs.nodes
+    while stop:
+        tasks = _split(arcs, flow, 0, stop)
+        repairs.align(flow, stop)
+        rounds += _settle(arcs, flow, tasks, stage)
+        if budget < 0:
+            is_opened |= arcs.is_inside
+        stop = repairs.reopen(arcs, flow, is_opened, stop)
+        budget -= stop + 100  # The calls alone cost as much as this many nodes.
+    return rounds
+
+
+def _settle(arcs: Arcs, flow: Flow, tasks: list[_Task], stage: str) -> int:
+    """Split regions until all are flat, and count the rounds that it took."""
+    rounds = 0
+    while tasks:
+        rounds += 1
+        progress.report(stage)
+        tasks.sort(key=lambda task: task.start - task.stop)
+        tasks = [new for more in in_threads(partial(_work, arcs, flow), tasks) for new in more]
+    return rounds
 
 
 def _work(arcs: Arcs, flow: Flow, task: _Task) -> list[_Task]:
@@ -104,6 +136,10 @@ def _work(arcs: Arcs, flow: Flow, task: _Task) -> list[_Task]:
             return [_Task(start, stop, undecided)]
         visits += undecided - start
         undecided = cuts.push_and_pull(arcs, flow, start, undecided)
+    return _split(arcs, flow, start, stop)
+
+
+def _split(arcs: Arcs, flow: Flow, start: int, stop: int) -> list[_Task]:
     cuts.split(arcs, flow, start, stop)
     tasks = []
     while start < stop:
