@@ -12,6 +12,7 @@ from qtrend._additive.terms import Curve, Spec, Sum
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.axis import NumberAxis
 from qtrend._core.series import Positions, read_series
+from qtrend._trend.problem import TrendProblem
 
 _LONG, _THINNING = 16_000, 8
 """From this many rows, a fit starts from that to a sample, so that no round needs them all."""
@@ -74,6 +75,8 @@ class AdditiveProblem:
         prices = np.where(kinds == "smooth", np.asarray(lams, np.float64), 0.0)
         in_effect = np.where(kinds == "linear", np.inf, prices)
         self._require_room(in_effect == 0.0)
+        if found := _as_trend(self.design, tau, in_effect):
+            return replace(found, curves=self.centred(found))
         if start is None and count >= _LONG:
             # Its heavier rows are noisier, and at the same lams would cause many more knots.
             stiffer = prices * _THINNING**0.6
@@ -87,7 +90,7 @@ class AdditiveProblem:
     def centred(self, found: Sum) -> list[Curve]:
         """Each has a mean of 0 over the rows, but a trend takes up the means and the base."""
         means = [
-            float(self.design.by_site(term, self.rows.weight) @ curve.raw(sites.x)) / self.weight
+            float(self.design.by_site(term, self.rows.weight) @ sites.values(curve)) / self.weight
             for term, (curve, sites) in enumerate(zip(found.curves, self.sites, strict=True))
         ]
         for term in [term for term, spec in enumerate(self.specs) if spec.is_trend][:1]:
@@ -95,6 +98,27 @@ class AdditiveProblem:
         return [
             replace(curve, centre=mean) for curve, mean in zip(found.curves, means, strict=True)
         ]
+
+
+def _as_trend(design: Design, tau: float, lams: Floats) -> Sum | None:
+    """One polyline is a plain trend, whose simplex method is quicker and is not slowed by ties."""
+    sites = design.sites[0]
+    is_polyline = sites.order == 2 and not (sites.period or sites.spec.sign)
+    if not (len(lams) == 1 and is_polyline and 0.0 < lams[0] < np.inf and len(sites.x) > 2):
+        return None
+    rows = replace(design.rows, y=design.centred)
+    trend = TrendProblem(sites.x, rows, 2, {}).solve(tau, float(lams[0]))
+    low, high = map(float, sites.x[[0, -1]])
+    curve = Curve(trend.pieces, low, high, is_held=sites.spec.is_held)
+    return Sum(
+        tau=tau,
+        lams=lams,
+        base=design.base,
+        curves=[curve],
+        loss=trend.loss,
+        gap=trend.gap,
+        steps=trend.steps,
+    )
 
 
 def _ranks(sites: list[Sites]) -> Ints:

@@ -37,12 +37,12 @@ def second_opinions(
     weight, opinions = problem.rows.weight, {}
     residuals = problem.design.centred.copy()
     for curve, sites in zip(coarse, problem.sites, strict=True):
-        residuals -= curve.raw(sites.x)[sites.of_row]
+        residuals -= sites.values(curve)[sites.of_row]
     sides = weight * (tau - (residuals < np.quantile(residuals, tau)))
     for term in np.flatnonzero(is_free).tolist():
         if _neighbours_agree(problem.design.by_site(term, sides)):
             sites, reach = problem.sites[term], _usual_reach(residuals)
-            y = np.clip(residuals, -reach, reach) + coarse[term].raw(sites.x)[sites.of_row]
+            y = np.clip(residuals, -reach, reach) + sites.values(coarse[term])[sites.of_row]
             trend = trend_filter(y, x=sites.at_rows, tau=tau, order=sites.order, weights=weight)
             left = problem.design.by_site(term, weight * (tau - (y < trend.fitted)))
             opinions[term] = Opinion(trend.lam, len(trend.knots), _neighbours_agree(left))
@@ -75,7 +75,7 @@ def above_fill_values(problem: AdditiveProblem, tau: float, lams: Floats, is_fre
     tamed, raised = AdditiveProblem(problem.specs, columns, y, problem.rows.weight), lams.copy()
     for _ in range(_MOST_RAISES):
         curves = tamed.solve(tau, raised, approximate=True).curves
-        heights = [np.ptp(c.raw(s.x)) for c, s in zip(curves, problem.sites, strict=True)]
+        heights = [np.ptp(s.values(c)) for c, s in zip(curves, problem.sites, strict=True)]
         if not (is_drawn := is_free & (np.array(heights) > 0.1 * reach)).any():
             return raised
         raised[is_drawn] *= _RAISE

@@ -8,7 +8,6 @@ its tail probability. Without a cycle, surprises are independent standard expone
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import next_fast_len, rfft
 from scipy.ndimage import convolve1d
 from scipy.special import gammaln
@@ -105,11 +104,7 @@ class Lines:
         line = self._refined(float(peaks[is_clear][sizes[is_clear].argmax()]), 1)[0]
 
         multiple, most = 1, evidence(self._harmonics(line))
-        for each in range(2, min(int(line / 2.9), _LONGEST_MULTIPLE) + 1):
-            first = self._surprises(np.array([line / each * k for k in range(1, 9) if k % each]))
-            # The lowest line of a jagged season may be missing, but then most of the next are not.
-            if first[0] < _CLEAR / 2.0 and np.median(first) < _CLEAR:
-                continue
+        for each in self._likely_multiples(line):
             surprises = self._harmonics(line / each)
             k = np.arange(1, len(surprises) + 1)
             # One high harmonic could be a cycle of its own that happens to divide this one.
@@ -124,6 +119,18 @@ class Lines:
         sizes = self._unwhitened[self._index(self._multiples(whole))]
         is_nested = multiple > 2 and sizes[multiple - 1 :: multiple].sum() > 0.5 * sizes.sum()
         return [(whole * multiple, error * multiple)] * int(is_nested) + [(whole, error)]
+
+    def _likely_multiples(self, line: float) -> list[int]:
+        """The harmonics that `line` may be, judged by the first other lines of each such cycle."""
+        multiples = np.arange(2, min(int(line / 2.9), _LONGEST_MULTIPLE) + 1)
+        k = np.arange(1, 9)
+        is_other = k % multiples[:, None] > 0
+        first = np.full(is_other.shape, np.inf)
+        first[is_other] = self._surprises((line / multiples[:, None] * k)[is_other])
+        rising, counts, rows = np.sort(first), is_other.sum(axis=1), np.arange(len(multiples))
+        medians = (rising[rows, (counts - 1) // 2] + rising[rows, counts // 2]) / 2.0
+        # The lowest line of a jagged season may be missing, but then most of the next are not.
+        return list(map(int, multiples[(first[:, 0] >= _CLEAR / 2.0) | (medians >= _CLEAR)]))
 
     def _index(self, turns: Floats) -> Ints:
         return np.minimum(np.rint(turns / self._step).astype(np.int64), len(self._power) - 1)
@@ -182,12 +189,11 @@ def _background(ordinates: Floats, below: Ints, own: int = 0) -> tuple[Floats, I
     counts = np.minimum(2 * left + 2, len(ordinates) - own)
     starts = np.clip(below - left, 0, len(ordinates) - own - counts)
     ranks = np.maximum(counts - np.minimum(left, (counts - 1) // 2), 1)
-    levels = np.empty(len(below))
-    for count in np.unique(counts):
-        chosen = counts == count
-        windows = sliding_window_view(ordinates, count + own)[starts[chosen]]
-        levels[chosen] = np.sort(windows)[np.arange(len(windows)), ranks[chosen] - 1]
-    return levels + 1e-20, ranks, counts
+    along = np.arange(counts.max(initial=0) + own)
+    windows = ordinates.take(starts[:, None] + along, mode="clip")
+    windows[along >= (counts + own)[:, None]] = np.inf
+    windows.sort()
+    return windows[np.arange(len(windows)), ranks - 1] + 1e-20, ranks, counts
 
 
 def _surprises(power: Floats, levels: Floats, ranks: Ints, counts: Ints) -> Floats:

@@ -85,7 +85,7 @@ class _Search:
         design = self._design
         self._curves, self._fitted = curves, np.zeros(len(design.rows.y))
         for curve, sites in zip(curves, design.sites, strict=True):
-            self._fitted += curve.raw(sites.x)[sites.of_row]
+            self._fitted += sites.values(curve).take(sites.of_row)
         self._residuals = design.centred - self._fitted
         tolerance = design.tolerance(self._fitted)
         self._scale, self._rounding = tolerance.scale, tolerance.noise
