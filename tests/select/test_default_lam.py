@@ -267,3 +267,10 @@ def test_levels_keep_apart_where_the_data_thin_out(rng):
         assert (
             np.diff(qt.trend_filter(y, x=x, tau=[0.05, 0.25, 0.5, 0.75, 0.95]).fitted).min() > 1e-9
         )
+
+
+def test_a_few_long_swings_are_not_left_as_noise_round_a_line():
+    t = np.linspace(0, 1, 160)
+    for seed in range(60):
+        y = np.sin(10 * t) + 0.1 * np.random.default_rng(seed).standard_t(3, 160).cumsum()
+        assert np.abs(qt.trend_filter(y, x=np.exp(1.7 * t)).residuals).mean() < 0.25

@@ -31,6 +31,8 @@ _FAR = 6.0
 """In median sizes: four deviations of normal noise."""
 _IN_PLATEAUS = 0.03
 """The least share of the rows. Rarer runs are events, and not worth a rough curve everywhere."""
+_GLIDE = 1.5
+"""Half of what AR(1) noise has, for each squared ratio of its size to that of its steps."""
 _GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
 
 
@@ -137,6 +139,15 @@ class Noise:
         pulls = self._pulls(fitted)[0]
         alone = float(np.square(pulls).sum()) or 1.0
         return long_run_sum_of_squares(pulls) / alone
+
+    def glide(self, fitted: Floats) -> float:
+        """The least inflation that the residuals' small steps imply.
+
+        A few long swings are too few for their signs to show how long they are.
+        """
+        residuals = self.residuals(fitted)
+        steps = float(np.abs(np.diff(residuals)).sum())
+        return _GLIDE * (float(np.abs(residuals).sum()) / steps) ** 2 if steps else 0.0
 
     def _pulls(self, fitted: Floats) -> tuple[Floats, float]:
         """Each site's share of the centred signs, and the variance of one sign."""

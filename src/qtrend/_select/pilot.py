@@ -104,6 +104,8 @@ class Pilot(Generic[AnySolution]):
             runs, count = inflation, noise.count
             if noise.is_clock:
                 runs, count = noise.inflation_between(self.fitted(point)), noise.length
+            if runs > WHITE:
+                runs = max(runs, noise.glide(self.fitted(point)) * count / noise.length)
             if runs <= max(count / median.freedom(point) / _SEGMENT_PARTS, WHITE):
                 return point, inflation
         self.scan.most_freedom = math.inf  # No noise shows in any fit: the data are the curve.
