@@ -274,3 +274,10 @@ def test_a_few_long_swings_are_not_left_as_noise_round_a_line():
     for seed in range(60):
         y = np.sin(10 * t) + 0.1 * np.random.default_rng(seed).standard_t(3, 160).cumsum()
         assert np.abs(qt.trend_filter(y, x=np.exp(1.7 * t)).residuals).mean() < 0.25
+
+
+@pytest.mark.parametrize("period", [11, 24])
+def test_outer_levels_follow_a_cycle_that_the_median_does(rng, period):
+    cycle = np.sin(np.arange(600) * 2 * np.pi / period)
+    fits = qt.trend_filter(cycle + 0.1 * rng.normal(size=600), tau=[0.01, 0.5, 0.99])
+    assert np.abs(fits.fitted - cycle[:, None]).mean() < 0.2

@@ -24,6 +24,8 @@ _SPARSE = 64
 def penalised_loss(pilot: Pilot[AnySolution]) -> Criterion[AnySolution]:
     """The price grows with the noise and with its correlation."""
     problem, (point, inflation) = pilot.problem, pilot.unbiased
+    # The outer levels' guard must not keep them from a signal that the median needs to follow.
+    pilot.scan.last = max(pilot.scan.last, min(point + 1, pilot.median.last))
     side = min(min(tau, 1.0 - tau) for tau in pilot.taus)
     pilot.scan.escape(point, without_spikes(problem.rows.y, pilot.fitted(point), side))
     known = min(inflation, pilot.noise.copies)
