@@ -32,7 +32,7 @@ _FAR = 6.0
 _IN_PLATEAUS = 0.03
 """The least share of the rows. Rarer runs are events, and not worth a rough curve everywhere."""
 _GLIDE = 1.5
-"""Half of what AR(1) noise has, for each squared ratio of its size to that of its steps."""
+"""Half the inflation of AR(1) noise, over the squared ratio of its size to that of its steps."""
 _GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
 
 
@@ -140,14 +140,15 @@ class Noise:
         alone = float(np.square(pulls).sum()) or 1.0
         return long_run_sum_of_squares(pulls) / alone
 
-    def glide(self, fitted: Floats) -> float:
-        """The least inflation that the residuals' small steps imply.
+    def glides(self, fitted: Floats, parts: float) -> bool:
+        """Whether the residuals' small steps imply runs longer than one of so many `parts`.
 
         A few long swings are too few for their signs to show how long they are.
         """
         residuals = self.residuals(fitted)
-        steps = float(np.abs(np.diff(residuals)).sum())
-        return _GLIDE * (float(np.abs(residuals).sum()) / steps) ** 2 if steps else 0.0
+        longest = min(self.length / parts, math.sqrt(self.length))
+        steps = np.abs(np.diff(residuals)).sum()
+        return bool(np.abs(residuals).sum() > math.sqrt(longest / _GLIDE) * steps)
 
     def _pulls(self, fitted: Floats) -> tuple[Floats, float]:
         """Each site's share of the centred signs, and the variance of one sign."""

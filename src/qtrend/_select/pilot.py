@@ -104,9 +104,9 @@ class Pilot(Generic[AnySolution]):
             runs, count = inflation, noise.count
             if noise.is_clock:
                 runs, count = noise.inflation_between(self.fitted(point)), noise.length
-            if runs > WHITE:
-                runs = max(runs, noise.glide(self.fitted(point)) * count / noise.length)
-            if runs <= max(count / median.freedom(point) / _SEGMENT_PARTS, WHITE):
+            parts = _SEGMENT_PARTS * median.freedom(point)
+            is_brief = WHITE < runs <= count / parts and not noise.glides(self.fitted(point), parts)
+            if runs <= WHITE or is_brief:
                 return point, inflation
         self.scan.most_freedom = math.inf  # No noise shows in any fit: the data are the curve.
         # Past the point where a shape holds the fit, a lower lam changes only the time.
