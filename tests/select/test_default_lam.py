@@ -281,3 +281,10 @@ def test_outer_levels_follow_a_cycle_that_the_median_does(rng, period):
     cycle = np.sin(np.arange(600) * 2 * np.pi / period)
     fits = qt.trend_filter(cycle + 0.1 * rng.normal(size=600), tau=[0.01, 0.5, 0.99])
     assert np.abs(fits.fitted - cycle[:, None]).mean() < 0.2
+
+
+@pytest.mark.parametrize("n", [60, 200, 600])
+def test_a_staircase_does_not_take_a_wave_for_noise(rng, n):
+    wave = np.sin(np.linspace(0, 3, n) ** 2)
+    for noise in 0.15 * rng.standard_t(4, (15, n)):
+        assert np.abs(qt.trend_filter(wave + noise, order=1).fitted - wave).mean() < 0.2

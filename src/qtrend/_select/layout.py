@@ -1,11 +1,11 @@
 """How the rows lie along x, which says what their noise can have in common."""
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from qtrend._core.arrays import Floats, sum_by
-from qtrend._core.problem import Rows
+from qtrend._core.problem import Problem, Rows
 
 _FEWEST_TICKS = 30
 """Fewer evenly spaced positions are the levels of a factor sooner than the ticks of a clock."""
@@ -23,6 +23,8 @@ class Curve(Protocol):
 
     x: Floats
     order: int
+
+    def with_order(self, order: int) -> Problem[Any]: ...
 
 
 def is_grouped(rows: Rows) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 from qtrend._core.arrays import Floats
 from qtrend._core.problem import AnySolution, Problem
 from qtrend._select.cycles import period
+from qtrend._select.layout import Curve
 from qtrend._select.noise import Noise, dithered, resolution
 from qtrend._select.scan import WHITE, Member, Scan, level_factor
 
@@ -29,6 +30,8 @@ _MOST_GROUPS = 500
 """More positions than this, each with several rows, are more likely the ticks of a coarse clock."""
 _QUITE_WHITE = 0.7
 """Times `WHITE`, it is an inflation of about 1: no closer pilot could lower that."""
+_FEW_STEPS = 8
+"""A staircase with more has found the trend."""
 _HEAD_START = 4
 """Grid points. Most series have a trend, and for the others the walk turns back."""
 
@@ -93,7 +96,24 @@ class Pilot(Generic[AnySolution]):
 
     @cached_property
     def unbiased(self) -> tuple[int, float]:
-        """The first point from the likeliest that leaves only noise, and that noise's inflation."""
+        """A point that leaves only noise, and that noise's inflation.
+
+        A staircase pays so dearly for a slope that a whole wave can pass for correlated noise. So
+        before it stays nearly flat, a polyline gives a second opinion.
+        """
+        (point, inflation), problem, median = self._first_unbiased(), self.problem, self.median
+        if not (isinstance(problem, Curve) and problem.order == 1) or problem.has_shape:
+            return point, inflation
+        if inflation < WHITE**2 or median.freedom(point) > _FEW_STEPS:
+            return point, inflation
+        second = Pilot(problem.with_order(2), [0.5], self.noise.is_clock).unbiased[1]
+        if inflation < WHITE**2 * second:
+            return point, inflation
+        while point < median.last and median.inflation(point) > WHITE * second:
+            point += 1
+        return point, second
+
+    def _first_unbiased(self) -> tuple[int, float]:
         median, noise, likeliest = self.median, self.noise, self.likeliest
         closer = median.points[median.points.index(likeliest) :]
         # To AR(1) noise a plateau is two surprises, and far cheaper than its four knots.

@@ -192,6 +192,9 @@ class TrendProblem(TrendData, Problem[Trend]):
     def with_y(self, y: Floats) -> "TrendProblem":
         return TrendProblem(self.x, replace(self.rows, y=y), self.order, self.signs)
 
+    def with_order(self, order: int) -> "TrendProblem":
+        return TrendProblem(self.x, self.rows, order, self.signs)
+
     def mix(self, first: Trend, second: Trend, share: float) -> Trend:
         values = first.values + share * (second.values - first.values)
         spline = first.spline.towards(second.spline, share, self.x).trimmed()
