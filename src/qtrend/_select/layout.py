@@ -1,6 +1,7 @@
 """How the rows lie along x, which says what their noise can have in common."""
 
-from typing import Any, Protocol, runtime_checkable
+from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +18,13 @@ _STEADY = 3.0
 """Between the busiest tenth of the sites and the quietest. Poisson counts of 8 are within it."""
 
 
-@runtime_checkable
-class Curve(Protocol):
+class Curve:
     """A problem whose sites lie along a line."""
 
     x: Floats
     order: int
 
+    @abstractmethod
     def with_order(self, order: int) -> Problem[Any]: ...
 
 

@@ -13,6 +13,7 @@ from qtrend._core.arrays import Flags, Floats, Ints
 from qtrend._core.errors import ConvergenceError
 from qtrend._core.problem import Company, Problem, Rows
 from qtrend._core.series import usual_step
+from qtrend._select.layout import Curve
 from qtrend._select.noise import weight_unit
 from qtrend._select.patches import solve_patches
 from qtrend._trend.solvers.choice import expect, solve_task
@@ -30,7 +31,7 @@ _DENSEST = 1024.0
 """Nearly equal x, or huge counts, lower the range of lam by no more than this."""
 
 
-class TrendProblem(TrendData, Problem[Trend]):
+class TrendProblem(TrendData, Curve, Problem[Trend]):
     @property
     def lam_step(self) -> float:
         return 2.0**self.order

@@ -70,7 +70,7 @@ def _by_simplex(data: TrendData, task: Task) -> list[Trend] | None:
 
 
 def _by_windows(data: TrendData, task: Task) -> list[Trend] | None:
-    if not task.is_plain or data.signs:
+    if not task.is_plain or data.signs or len(data.x) < windows.FEWEST_SITES:
         return None
     posed = _Posed(data, task)
     return posed.restore(windows.solve(posed.program, posed.prices, task.approximate))

@@ -26,6 +26,7 @@ _OVERLAP, _LEAST_OVERLAP = 70.0, 600
 """In lengths of the curve for each order, and in sites."""
 _WIDTH = 12
 """In overlaps."""
+FEWEST_SITES = 2 * _WIDTH * _LEAST_OVERLAP
 _AGREEMENT = 1e-9
 
 
