@@ -60,16 +60,21 @@ def baseline_errors(largest):
             row(name, cell(theirs), *ours(qt.baseline, cases))
 
 
-def correct_a_map(count):
-    rng = np.random.default_rng(0)
-    y = np.empty((count, 1024))
+def correct_a_map(count, n, lam):
+    """The seconds for each spectrum, qtrend's and then the peer's, and qtrend's memory."""
+    from pybaselines import Baseline
+
+    rng, peer = np.random.default_rng(0), Baseline()
+    y = np.empty((count, n))
     for each in y:
-        each[:] = spectrum(rng, 1024)[0]
+        each[:] = spectrum(rng, n)[0]
     qt.baseline(y[:2], window=150, axis=1)
+    peer.arpls(y[0], lam)
     rise, (seconds, _) = peak_memory(
         lambda: once(lambda: qt.baseline(y, window=150, axis=1, parallel=False).corrected)
     )
-    return seconds / count, rise / y.nbytes
+    theirs, _ = once(lambda: [each - peer.arpls(each, lam)[0] for each in y])
+    return seconds / count, theirs / count, rise / y.nbytes
 
 
 def baseline_times(largest):
@@ -80,18 +85,15 @@ def baseline_times(largest):
     header("Spectra", "Channels", "qtrend, each", "`arpls`, each", "Memory over the data's")
     rng = np.random.default_rng(0)
     for n, count in (1024, 1), (20_000, 1), (1024, max(min(10_000, largest // 1024), 2)):
-        stack, peer, lam = (
-            [spectrum(rng, n)[0] for _ in range(10)],
-            Baseline(),
-            3e5 * (n / 1e3) ** 4,
-        )
-        theirs = np.mean([best_time(lambda y=y, p=peer, a=lam: p.arpls(y, a))[0] for y in stack])
+        lam = 3e5 * (n / 1e3) ** 4
         if count > 1:
-            seconds, memory = afresh(correct_a_map, count)
+            seconds, theirs, memory = afresh(correct_a_map, count, n, lam)
             row(f"{count:,}", f"{n:,}", show(seconds), show(theirs), f"{memory:.1f}")
-        else:
-            fits = [lambda y=y: qt.baseline(y, window=0.15 * len(y)).corrected for y in stack]
-            row(1, f"{n:,}", show(np.mean([best_time(f)[0] for f in fits])), show(theirs), "")
+            continue
+        stack, peer = [spectrum(rng, n)[0] for _ in range(10)], Baseline()
+        theirs = np.mean([best_time(lambda y=y, p=peer, a=lam: p.arpls(y, a))[0] for y in stack])
+        fits = [lambda y=y: qt.baseline(y, window=0.15 * len(y)).corrected for y in stack]
+        row(1, f"{n:,}", show(np.mean([best_time(f)[0] for f in fits])), show(theirs), "")
 
 
 def real_baselines(largest):
