@@ -1,9 +1,12 @@
 """Lattices and graphs of each order, against HiGHS."""
 
+from unittest import mock
+
 import numpy as np
 import oracle_graphs as oracle
 
 import qtrend as qt
+from qtrend._graph.solvers import guess
 
 
 def draw_y(rng, shape):
@@ -58,7 +61,9 @@ def check(rng):
         bound = share * np.abs(matrix @ np.nan_to_num(y).ravel()).sum()
         form, scaled = {"bound": bound}, {"bound": bound * scale}
 
-    fit = solve((y + offset) * scale, tau=tau, weights=weights * heavy, **scaled)
+    # Lattices this small would never start from a guess.
+    with mock.patch.object(guess, "_FEWEST_NODES", rng.choice([2, 10**9])):
+        fit = solve((y + offset) * scale, tau=tau, weights=weights * heavy, **scaled)
 
     fitted = fit.fitted / scale - offset
     loss, roughness = oracle.loss_and_roughness(y, fitted, matrix, tau, weights)
