@@ -166,6 +166,10 @@ def test_a_wave_under_cauchy_noise_has_no_changes():
         assert len(changes(qt.datasets.scenario(5, 2000, rng=seed)[0])) == 0
 
 
+def test_the_sides_of_a_faint_tent_are_not_two_steps():
+    assert len(changes(qt.datasets.scenario(4, 600, rng=4)[0])) == 0
+
+
 def test_a_wave_measured_at_few_x_has_no_changes_but_a_step_is_one(rng):
     for _ in range(4):
         x, noise = rng.integers(0, 40, 1000) / 4, 0.05 * rng.normal(size=1000)

@@ -35,6 +35,8 @@ _LEANING = -0.5
 """Under these log-odds, a cut between sloping segments is a joint whatever the others are."""
 _CERTAIN, _SEVERAL = 30.0, 8
 """The most log-odds that a cut counts for, and how many plain steps are taken on trust."""
+_FAVOURED = 1.0
+"""The log-odds above which one or two lone steps need no trial against a whole curve."""
 _SMOOTHER = 4.0
 """The log-odds of a whole smooth curve that faint but true steps seldom give."""
 _KINDS = np.array(
@@ -80,7 +82,7 @@ def are_breaks(found: Segments, evidence: Floats) -> Flags:
         # Beside far plainer steps, a faint or gradual one is a swing of the noise.
         faint = min(FIRM, np.median(evidence[is_sudden])) / 2.0
         is_break &= is_sudden | (best > 0.0) & (evidence > faint)
-    is_seen_whole = is_level and is_white and len(best) <= 2
+    is_seen_whole = is_level and is_white and len(best) <= 2 and best.sum() > _FAVOURED
     if is_break.any() and not (is_sure.any() or is_seen_whole):
         # A wave seen whole is plainer than each of its slopes.
         lead = smooth_lead(sample, curve, found.edges, is_correlated)
