@@ -309,7 +309,7 @@ def test_long_tied_counts_agree_with_highs_alone_and_on_a_path(rng, tau):
 
 def test_counts_on_a_sparse_design_take_few_steps_and_few_false_columns():
     rng = np.random.default_rng(0)
-    X = sparse.random_array((30_000, 300), density=0.01, format="csr", rng=rng)
+    X = sparse.random_array((30_000, 300), density=0.01, format="csr", random_state=rng)
     X.data = np.ceil(3 * X.data)
     y = rng.poisson(np.exp(0.3 * (X[:, :20] @ np.resize([1.0, -1.0, 1.0], 20))))
     fit = qt.lasso(X, y)
