@@ -88,6 +88,15 @@ def test_a_spike_does_not_hide_a_smaller_one(rng):
     assert flagged(y, [0.01, 0.99]) == [10, 40, 70]
 
 
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("first", [1, 2, 200, 596, 597])
+def test_two_spikes_side_by_side_do_not_hide_each_other(rng, first, order):
+    y = 2.0 * (T[:600] % 48 < 16) + 0.15 * rng.normal(size=600)
+    y[first : first + 2] += 1000
+    x = np.sort(rng.random(600))
+    assert {first, first + 1} <= set(flagged(y, [0.001, 0.999], x=x, order=order))
+
+
 def test_a_spike_is_flagged_among_repeated_and_shuffled_x(rng):
     x = rng.permutation(np.repeat(np.arange(30.0), 3))
     y = x + rng.normal(size=90)

@@ -58,6 +58,10 @@ def _sites(x: Floats, positions: Floats) -> Ints:
     return np.minimum(x.searchsorted(positions), len(x) - 1)
 
 
+def _beside(site: Ints, is_chosen: Flags) -> Flags:
+    return np.isin(site, site[is_chosen][:, None] + [-1, 1])
+
+
 @dataclass(frozen=True)
 class Fences:
     """What judging new points needs besides the curves."""
@@ -197,6 +201,9 @@ class _Band:
             low, high = self.edges
             below = ((y <= low[site] + slack) | (is_hidden & (y < least))) & (low[site] < least)
             above = ((y >= high[site] - slack) | (is_hidden & (y > most))) & (high[site] > most)
+            # Of two side by side, either would hold the curve out without the other.
+            below |= _beside(site, below) & (y < least) & (low[site] < least)
+            above |= _beside(site, above) & (y > most) & (high[site] > most)
             is_new = np.zeros_like(left_out)
             is_new[:, self._standing] = where[site] & [below, above] & ~left_out[:, self._standing]
             left_out |= is_new

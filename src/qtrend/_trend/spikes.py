@@ -71,7 +71,16 @@ class Neighbours:
         reached, bounds, unrest = np.empty((2, len(x))), np.empty((2, len(x))), np.empty(len(x))
         _reach(x, y, between, bends, deviation, least, reached, unrest)
         _narrow(y, stride, least, reached, bounds)
+        for inwards in slice(None), slice(None, None, -1):
+            _narrow_end(y[inwards], _DEVIATIONS * stride[inwards][0] + least, bounds[:, inwards])
         return cls(between, reached, deviation, unrest, bounds[0], bounds[1])
+
+
+def _narrow_end(y: Floats, reach: float, bounds: Floats) -> None:
+    """The second and third sites belong between the first and the median of the first five."""
+    low, high = sorted([y[0], np.sort(y[:5])[2]])
+    bounds[0, 1:3] = np.maximum(bounds[0, 1:3], low - reach)
+    bounds[1, 1:3] = np.minimum(bounds[1, 1:3], high + reach)
 
 
 def _without_spike(x: Floats, y: Floats, bent: int) -> float:
