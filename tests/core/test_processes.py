@@ -29,6 +29,21 @@ def test_heavy_libraries_load_on_first_use():
     assert python(code).stdout.splitlines() == ["[]", "['numba']"]
 
 
+def test_a_search_frees_its_fits_without_waiting_for_the_collector():
+    code = """
+import gc, numpy as np, qtrend as qt
+y = np.random.default_rng(0).normal(size=300)
+for rule in "auto", "bic", "cv":
+    qt.trend_filter(y, lam=rule)
+    gc.collect()
+    gc.disable()
+    qt.trend_filter(y, lam=rule)
+    print(gc.collect())
+    gc.enable()
+"""
+    assert python(code).stdout.split() == ["0", "0", "0"]
+
+
 def test_the_first_run_says_it_compiles_and_the_second_does_not(tmp_path):
     example = (Path(__file__).parents[2] / "examples" / "sensor.csv").read_text()
     first, second = (

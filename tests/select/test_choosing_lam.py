@@ -1,5 +1,3 @@
-import gc
-
 import numpy as np
 import oracle
 import pandas as pd
@@ -135,16 +133,3 @@ def test_neither_a_fill_value_nor_large_whole_weights_upset_the_choice(rng):
     weighted = qt.trend_filter(y, weights=rng.integers(100, 10_000, 3000))
     for fit in spoilt, weighted:
         assert np.std(fit.fitted - truth) < 0.06
-
-
-@pytest.mark.parametrize("rule", ["auto", "bic", "cv"])
-def test_a_search_frees_its_fits_without_waiting_for_the_collector(rng, rule):
-    y = rng.normal(size=300)
-    qt.trend_filter(y, lam=rule)
-    gc.collect()
-    gc.disable()
-    try:
-        qt.trend_filter(y, lam=rule)
-        assert gc.collect() == 0
-    finally:
-        gc.enable()
