@@ -199,11 +199,12 @@ class _Band:
         slack = self._rounding + _ROUNDING * np.abs(y)
         for _ in range(_MOST_ROUNDS):
             low, high = self.edges
-            below = ((y <= low[site] + slack) | (is_hidden & (y < least))) & (low[site] < least)
-            above = ((y >= high[site] - slack) | (is_hidden & (y > most))) & (high[site] > most)
+            sags, bulges = low[site] < least, high[site] > most
+            below = sags & ((y <= low[site] + slack) | (is_hidden & (y < least)))
+            above = bulges & ((y >= high[site] - slack) | (is_hidden & (y > most)))
             # Of two side by side, either would hold the curve out without the other.
-            below |= _beside(site, below) & (y < least) & (low[site] < least)
-            above |= _beside(site, above) & (y > most) & (high[site] > most)
+            below |= sags & (y < least) & _beside(site, below)
+            above |= bulges & (y > most) & _beside(site, above)
             is_new = np.zeros_like(left_out)
             is_new[:, self._standing] = where[site] & [below, above] & ~left_out[:, self._standing]
             left_out |= is_new

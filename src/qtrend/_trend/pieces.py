@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qtrend._core.arrays import Flags, Floats
+from qtrend._core.compiled import kernel
 from qtrend._trend.solvers.spline import Spline
 
 if TYPE_CHECKING:
@@ -101,3 +102,17 @@ class Pieces:
         derivatives[side != 0] = 0.0
         derivatives[:, 0] = np.select([side < 0, side > 0], [low, high], derivatives[:, 0])
         return Pieces(edges[is_kept], derivatives[is_kept], is_break[is_kept])
+
+
+@kernel
+def values_along(x: Floats, edges: Floats, derivatives: Floats) -> Floats:
+    """`Pieces` of up to order 3 at rising `x`, where each holds a run and needs no search."""
+    values, order, piece = np.empty(len(x)), derivatives.shape[1], 0
+    for i in range(len(x)):
+        while piece + 1 < len(edges) and edges[piece + 1] <= x[i]:
+            piece += 1
+        offset, value = x[i] - edges[piece], derivatives[piece, order - 1]
+        if order == 3:
+            value = derivatives[piece, 1] + value * offset * 0.5
+        values[i] = derivatives[piece, 0] + value * offset if order > 1 else value
+    return values

@@ -16,8 +16,8 @@ from qtrend._core.series import usual_step
 from qtrend._select.layout import Curve
 from qtrend._select.noise import weight_unit
 from qtrend._select.patches import solve_patches
+from qtrend._trend.pieces import values_along
 from qtrend._trend.solvers.choice import expect, solve_task
-from qtrend._trend.solvers.sketch import polyline_at
 from qtrend._trend.solvers.spline import Spline
 from qtrend._trend.task import Task, Trend, TrendData
 
@@ -181,7 +181,7 @@ class TrendProblem(TrendData, Curve, Problem[Trend]):
         if solution.x is self.x:
             return self.by_row(solution.values)
         if (spline := solution.spline).order == 2:
-            return self.by_row(polyline_at(solution.x[spline.starts], spline.states, self.x))
+            return self.by_row(values_along(self.x, solution.x[spline.starts], spline.states))
         return self.by_row(solution.pieces(self.x))
 
     def reweight(self, weight: Floats) -> "TrendProblem":

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from qtrend._additive.terms import Curve, Spec, phases
 from qtrend._core.arrays import EPSILON, Floats, Ints, sum_by
-from qtrend._core.compiled import inlined, kernel
+from qtrend._core.compiled import inlined
 from qtrend._core.problem import Rows
 from qtrend._core.tolerance import Tolerance, local_scale
+from qtrend._trend.pieces import values_along
 
 Indices = NDArray[np.integer[Any]]
 """Of whatever width. Short unsigned ones keep the rows small, and need no test for a sign."""
@@ -70,11 +71,11 @@ class Sites:
         return np.zeros(1 if self.period else 0, np.int64)
 
     def values(self, curve: Curve) -> Floats:
-        """`curve.raw` at the sites. They are in order, so each piece holds a run of them."""
+        """`curve.raw` at the sites."""
         x, edges, derivatives = self.x, curve.pieces.edges, curve.pieces.derivatives
         if self.period or x[0] < curve.low or x[-1] > curve.high:
             return curve.raw(x)
-        return _along(x, edges, np.ascontiguousarray(derivatives))
+        return values_along(x, edges, np.ascontiguousarray(derivatives))
 
     def grid(self, count: int) -> Ints:
         """At most `count` jumps, with equally many sites between them."""
@@ -129,19 +130,6 @@ class Design:
     def by_site(self, term: int, values: Floats) -> Floats:
         sites = self.sites[term]
         return sum_by(sites.of_row, values, len(sites.x))
-
-
-@kernel
-def _along(x: Floats, edges: Floats, derivatives: Floats) -> Floats:
-    values, order, piece = np.empty(len(x)), derivatives.shape[1], 0
-    for i in range(len(x)):
-        while piece + 1 < len(edges) and edges[piece + 1] <= x[i]:
-            piece += 1
-        offset, value = x[i] - edges[piece], derivatives[piece, order - 1]
-        if order == 3:
-            value = derivatives[piece, 1] + value * offset * 0.5
-        values[i] = derivatives[piece, 0] + value * offset if order > 1 else value
-    return values
 
 
 @inlined

@@ -61,7 +61,7 @@ def guess_fit(
     strides, prices, count = arcs.steps[::2], arcs.price[::2], arcs.nodes
     if count < _FEWEST_NODES or np.count_nonzero(strides) < 2:
         return None
-    weight = np.minimum(weight, 4.0 * pull) / pull
+    weight = weight / pull
     slope = 2.0 * min(tau, 1.0 - tau) * float(weight.mean())
     if slope * _STIFFEST < 1.0 or _has_wide_gaps(weight < 0.1 * slope, strides):
         return None

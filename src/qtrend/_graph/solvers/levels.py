@@ -57,9 +57,11 @@ def fit_levels(
     this is the midpoint of the lowest and the highest, so fits at one lam rise with tau.
     """
     # A slope beyond the pull holds its node on y however steep it is, so it need use up no digits.
-    total = float(np.minimum(weight, 4.0 * pull).sum())
+    capped = np.minimum(weight, 4.0 * pull)
+    total = float(capped.sum())
     unit = max(math.ldexp(1.0, math.frexp(total)[1] - _BITS), math.ulp(0.0))
-    guess = guess_fit(arcs, y, rising, weight, tau, pull, stage)
+    guess = guess_fit(arcs, y, rising, capped, tau, pull, stage)
+    del capped
     flow = _empty_flow(arcs, y)
     _fill(arcs, flow, weight, tau, lam, 2.0 * pull, unit)
     if guess is None:

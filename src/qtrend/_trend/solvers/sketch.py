@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from qtrend._core.arrays import EPSILON, Floats
-from qtrend._core.compiled import kernel
+from qtrend._core.arrays import EPSILON
 from qtrend._core.losses import check_loss, snap
 from qtrend._trend.solvers.polyline import Vertex
 from qtrend._trend.solvers.program import SMALLEST_LAM, Program
@@ -59,14 +58,3 @@ def rough_trend(
         warm_start=warm_start,
     )
     return [trend]
-
-
-@kernel
-def polyline_at(edges: Floats, states: Floats, x: Floats) -> Floats:
-    """At rising `x`, from the value and slope at the edge where each piece begins."""
-    values, piece = np.empty(len(x)), 0
-    for i in range(len(x)):
-        while piece + 1 < len(edges) and edges[piece + 1] <= x[i]:
-            piece += 1
-        values[i] = states[piece, 0] + states[piece, 1] * (x[i] - edges[piece])
-    return values
