@@ -12,7 +12,7 @@ from scipy import sparse
 
 from qtrend._core.arrays import Floats, Ints
 from qtrend._core.compiled import at, vector_kernel
-from qtrend._trend.solvers.riccati import RIGID, StateSystem
+from qtrend._trend.solvers.state_system import RIGID, StateSystem
 
 _LOST = 1e-15
 """A pivot under this share of its diagonal is rounding, and its unknown is left where it is."""

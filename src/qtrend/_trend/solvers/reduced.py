@@ -13,8 +13,9 @@ from qtrend._trend.solvers.bounds import Bounds
 from qtrend._trend.solvers.certificate import Candidate
 from qtrend._trend.solvers.grouping import label_rows, subdivide
 from qtrend._trend.solvers.program import SMALLEST_LAM, Family, Program
-from qtrend._trend.solvers.riccati import RIGID, SplineSystem, StateSystem, shear_steps
+from qtrend._trend.solvers.riccati import SplineSystem, shear_steps
 from qtrend._trend.solvers.spline import Spline, average_rows
+from qtrend._trend.solvers.state_system import RIGID, StateSystem
 from qtrend._trend.solvers.working_set import WorkingSet
 
 # The fields of the table of hinges.

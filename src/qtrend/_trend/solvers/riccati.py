@@ -3,64 +3,20 @@
 Between two candidate knots (a stage) a curve is one polynomial, held as its Newton coefficients at
 the stage's first sites: the state. At a knot the state is re-expanded by a few shears and its last
 component jumps. The normal matrix DᵀWD, whose condition grows like (segment length)^(2·order), is
-never formed. The cost-to-go is Σₖ dₖ(sₖ + Σ_{j<k} lₖⱼsⱼ)², stored as one triangle with d on the
-diagonal, and no d is ever found by subtraction.
+never formed. The cost-to-go is a `triangle`.
 
 Several curves share one state vector, and each stage begins at a knot of one of them. With
 `owners` None there is one curve, and the compiler keeps its state in registers.
 """
 
-from abc import ABC, abstractmethod
-
 import numpy as np
 
 from qtrend._core.arrays import Floats, Ints
-from qtrend._core.compiled import (
-    Size,
-    at,
-    bare_kernel,
-    inlined,
-    kernel,
-    signed,
-    size,
-    stack_square,
-    vector_inlined,
-)
+from qtrend._core.compiled import Size, at, bare_kernel, inlined, kernel, signed, size, stack_square
+from qtrend._trend.solvers.state_system import StateSystem
+from qtrend._trend.solvers.triangle import EMPTY, absorb, absorb_block, eliminate_jump, shear
 
-EMPTY = 1e-120
-"""The weight of a direction that no row has reached yet."""
-_NEGLIGIBLE = 1e-34
 _FEWEST_IN_BLOCK = 8
-RIGID = 1e80
-"""The weight of a jump that must be 0."""
-
-
-class StateSystem(ABC):
-    """A `System` whose θ is one state for each curve's first piece, then one for each jump."""
-
-    states: Floats
-    steps: Floats
-
-    @abstractmethod
-    def factor(self, weights: Floats) -> None: ...
-
-    @abstractmethod
-    def solve(self, force: Floats) -> None: ...
-
-    @abstractmethod
-    def costates(self, dual: Floats) -> Floats:
-        """The dual's moments beyond each state."""
-
-    def advance(self, step: float) -> None:
-        _add_multiple(self.states, step, self.steps)
-
-    def project(self, weights: Floats, values: Floats) -> Floats:
-        """Move to the spline whose rows are nearest `values`, and return those rows."""
-        self.factor(weights)
-        reached = weights * values
-        self.solve(reached)
-        self.states[:] = self.steps
-        return reached
 
 
 class SplineSystem(StateSystem):
@@ -106,106 +62,6 @@ class SplineSystem(StateSystem):
         return moments
 
 
-@kernel
-def _add_multiple(total: Floats, step: float, change: Floats) -> None:
-    flat_total, flat_change = total.ravel(), change.ravel()
-    for i in range(len(flat_total)):
-        flat_total[i] += step * flat_change[i]
-
-
-@inlined
-def rotate(triangle: Floats, row: Floats, weight: float, k: int) -> float:
-    """Move a row's last entry, the k-th, into the cost. Returns the weight of what is left."""
-    lead = row[k]
-    total = triangle[k, k] + weight * lead * lead
-    inverse = 1.0 / total
-    kept, taken = triangle[k, k] * inverse, weight * lead * inverse
-    triangle[k, k] = total
-    for j in range(k):
-        old, new = triangle[k, j], row[j]
-        triangle[k, j] = kept * old + taken * new
-        row[j] = new - lead * old
-    left: float = weight * kept
-    return left
-
-
-@inlined
-def _absorb(triangle: Floats, row: Floats, weight: float, count: int, sparse: bool) -> None:
-    """Add weight·(row·s)² to the cost, for a row of `count` entries, by Givens rotations."""
-    for k in range(count - 1, -1, -1):
-        lead = row[k]
-        if not (lead == 0.0 or (sparse and weight * lead * lead <= _NEGLIGIBLE * triangle[k, k])):
-            weight = rotate(triangle, row, weight, k)
-
-
-@vector_inlined
-def _absorb_block(order: Size, triangle: Floats, block: Floats, count: int) -> None:
-    """Add `count` rows at once, by Gram-Schmidt, with one division a column and not one an entry.
-
-    `block` holds them as columns, with their weights last, and has room for `order` more.
-    """
-    r, weights = len(order), block[len(order)]
-    for k in range(r - 1, -1, -1):
-        lead, held, total = block[k], triangle[k, k], triangle[k, k]
-        for i in range(at(count)):
-            total += weights[i] * lead[i] * lead[i]
-        triangle[k, k], weights[count] = total, held
-        for j in range(k):
-            entries, share = block[j], held * triangle[k, j]
-            for i in range(at(count)):
-                share += weights[i] * lead[i] * entries[i]
-            share /= total
-            for i in range(at(count)):
-                entries[i] -= share * lead[i]
-            # What the triangle's old row leaves goes on as one more row.
-            entries[count], triangle[k, j] = triangle[k, j] - share, share
-        count += 1
-
-
-@inlined
-def _eliminate_jump(
-    triangle: Floats, gain: Floats, weight: float, column: int, width: int
-) -> float:
-    """Minimise over a jump in `column`. The best jump is -gain·s; returns its stiffness."""
-    for j in range(width):
-        gain[j] = 0.0
-    for k in range(column, width):
-        lead = 1.0 if k == column else triangle[k, column]
-        gained = triangle[k, k] * lead * lead
-        if abs(lead) < _NEGLIGIBLE:
-            continue
-        total = weight + gained
-        inverse = 1.0 / total
-        kept, taken = weight * inverse, triangle[k, k] * lead * inverse
-        triangle[k, k] *= kept
-        weight = total
-        for j in range(k):
-            old, new = gain[j], triangle[k, j]
-            gain[j] = kept * old + taken * new
-            if k > column:
-                triangle[k, j] = new - lead * old
-        gain[k] = taken
-    return weight
-
-
-@inlined
-def shear(triangle: Floats, k: int, step: float, width: int) -> None:
-    """Substitute sₖ + step·sₖ₊₁ for sₖ, and rotate the cost back to a triangle."""
-    for i in range(k + 2, width):
-        triangle[i, k + 1] += step * triangle[i, k]
-    lower, upper = triangle[k, k], triangle[k + 1, k + 1]
-    lead = 1.0 + step * triangle[k + 1, k]
-    total = upper * lead * lead + lower * step * step
-    inverse = 1.0 / total
-    kept, taken = upper * lead * inverse, lower * step * inverse
-    for j in range(k):
-        first, second = triangle[k, j], triangle[k + 1, j]
-        triangle[k, j] = lead * first - step * second
-        triangle[k + 1, j] = kept * second + taken * first
-    triangle[k + 1, k] = kept * triangle[k + 1, k] + taken
-    triangle[k, k], triangle[k + 1, k + 1] = lower * (upper * inverse), total
-
-
 @inlined
 def _is_needed(shears: Floats, stage: int, k: int, sweep: int) -> bool:
     """From one site to the next most steps are 0, and skipping them shortens the recursion."""
@@ -223,7 +79,7 @@ def _merge(triangle: Floats, pending: Floats, row: Floats, base: int, r: int) ->
                 row[base + j] = pending[k, j]
                 pending[k, j] = 0.0
             row[base + k] = 1.0
-            _absorb(triangle, row, pending[k, k], base + k + 1, True)
+            absorb(triangle, row, pending[k, k], base + k + 1, True)
         pending[k, k] = EMPTY
 
 
@@ -260,29 +116,29 @@ def _factor(
                 for k in range(r):
                     block[k, i] = basis[first + i, k]
                 block[r, i] = weights[first + i]
-            _absorb_block(order, triangle, block, count)
+            absorb_block(order, triangle, block, count)
             first += at(count)
         for i in range(first, end):
             for k in range(r):
                 own_row[k] = basis[i, k]
             if owners is None:
-                _absorb(triangle, own_row, weights[i], r, False)
+                absorb(triangle, own_row, weights[i], r, False)
             elif basis[i, r] == 0.0:
-                _absorb(pending[owners[i]], own_row, weights[i], r, False)
+                absorb(pending[owners[i]], own_row, weights[i], r, False)
             else:
                 base = owners[i] * r
                 for k in range(base - r):
                     row[k] = 0.0
                 for k in range(r):
                     row[base - r + k], row[base + k] = basis[i, r + k], own_row[k]
-                _absorb(triangle, row, weights[i], base + r, True)
+                absorb(triangle, row, weights[i], base + r, True)
         if stage == 0:
             break
         base = 0
         if owners is not None:
             base = owners[jumps + stage] * r
             _merge(triangle, pending[base // r], row, base, r)
-        stiffness = _eliminate_jump(triangle, row, weights[jumps + stage], base + r - 1, width)
+        stiffness = eliminate_jump(triangle, row, weights[jumps + stage], base + r - 1, width)
         for k in range(width):
             gains[stage, k] = row[k]
         gains[stage, width] = 1.0 / stiffness

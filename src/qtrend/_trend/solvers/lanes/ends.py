@@ -23,7 +23,7 @@ from qtrend._trend.solvers.lanes.iteration import (
     TAU,
     WEIGHT,
 )
-from qtrend._trend.solvers.riccati import RIGID
+from qtrend._trend.solvers.state_system import RIGID
 
 TARGET, MASS = range(2)
 """What is given of a hinge. A row's mass is its weight, and a jump's its price."""

@@ -8,7 +8,7 @@ halves of a curve (see `fold`) share their first state. Their last order-1 jumps
 from qtrend._core.arrays import Ints
 from qtrend._core.compiled import Size, at, inlined, stack_square
 from qtrend._core.lanes import LaneArray, Lanes, leader, partner, zeros
-from qtrend._trend.solvers.riccati import EMPTY, rotate, shear
+from qtrend._trend.solvers.triangle import EMPTY, rotate, shear
 
 # What a stage holds: the best jump from a state of 0; one over the jump's stiffness; a gain for
 # each component of the state; and the steps in x that re-expand the state from the site before.
