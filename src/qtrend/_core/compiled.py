@@ -1,6 +1,5 @@
 """How kernels are compiled: cached on disk, without the GIL, specialised on small integers."""
 
-import gc
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -31,23 +30,14 @@ def size(count: int) -> Size:
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
-    """Reports the pause. Numba raises this event, under a lock, when its cache has nothing to load.
-
-    The collector rests meanwhile, since searching the compiler's objects adds a tenth to the time.
-    """
-
-    def __init__(self) -> None:
-        self._was_collecting: list[bool] = []
+    """Reports the pause. Numba raises this event only when its cache has nothing to load."""
 
     def on_start(self, started: event.Event) -> None:
-        self._was_collecting.append(gc.isenabled())
         if str(started.data["dispatcher"].py_func.__module__).startswith("qtrend."):
             progress.report(progress.COMPILING)
-            gc.disable()
 
     def on_end(self, ended: event.Event) -> None:
-        if self._was_collecting.pop():
-            gc.enable()
+        pass
 
 
 event.register("numba:compile", _Announcer())
