@@ -40,6 +40,13 @@ def test_every_kind_of_term_is_recovered(data):
     assert qt.additive(X, y, lam=fit.lam, **OPTIONS).objective == fit.objective
 
 
+def test_one_polyline_is_solved_as_a_trend(rng):
+    x, y = rng.random(300), rng.standard_t(3, 300)
+    fit, trend = qt.additive(x[:, None], y, lam=0.3), qt.trend_filter(y, x=x, lam=0.3)
+    assert fit.objective == pytest.approx(trend.objective, rel=1e-9)
+    assert fit.solver == trend.solver == "simplex"
+
+
 def test_terms_beyond_the_data(data):
     X, y, _ = data
     terms = qt.additive(X, y, **OPTIONS).terms

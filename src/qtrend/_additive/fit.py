@@ -208,7 +208,7 @@ class AdditiveFit(_Shared, Fit):
             roughness=0.0,
             gap=found.gap,
             freedom=0,
-            solver="interior point",
+            solver=found.solver,
             steps=found.steps,
         )
         Fit.__init__(self, solution, None, None)

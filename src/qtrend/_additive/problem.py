@@ -117,6 +117,7 @@ def _as_trend(design: Design, tau: float, lams: Floats) -> Sum | None:
         curves=[curve],
         loss=trend.loss,
         gap=trend.gap,
+        solver=trend.solver,
         steps=trend.steps,
     )
 

@@ -128,6 +128,7 @@ class Sum:
     curves: list[Curve]
     loss: float = 0.0
     gap: float = 0.0
+    solver: str = "interior point"
     steps: int = 0
 
     def at(self, columns: Sequence[Floats]) -> Floats:
